@@ -12,6 +12,8 @@ from nnconv.errors import FileError
 
 StrPath = str | os.PathLike[str]
 
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp932", "cp1252"]
+
 
 @contextmanager
 def reading(path: StrPath) -> Iterator[None]:
@@ -25,13 +27,14 @@ def reading(path: StrPath) -> Iterator[None]:
 def decode(data: bytes, name: object) -> str:
     """The text in `data`, without its byte-order mark. `name` says where the bytes came from.
 
-    The first encoding that fits is taken. Statistics would misread a file in which only a few names are Japanese.
+    The library samples one character only, so that its statistics tie and the first encoding that fits all the bytes
+    wins. They would misread a file in which only a few names are Japanese.
     """
     from charset_normalizer import from_bytes
 
-    encodings = ["ascii", "utf_8", "utf_16", "cp932", "cp1252"]
-    matches = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
+    match = from_bytes(
+        data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in str(match)[:16]:  # UTF-16 without its mark, or a binary file
         raise FileError(f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, CP932 or Windows-1252")
     return str(match)

@@ -48,6 +48,12 @@ def test_a_short_text(word, encoding):
     assert decode(f"x:{word},y\n".encode(encoding), "") == f"x:{word},y\n"
 
 
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_one_japanese_word_after_many_megabytes(encoding):
+    text = "a.png,1\n" * 1_500_000 + "入力.png,2\n"
+    assert decode(text.encode(encoding), "") == text
+
+
 def test_utf_16_without_its_mark_is_named(tmp_path):
     (tmp_path / "net.cfg").write_bytes(SOURCES["net.cfg"].encode("utf-16-le"))
     assert "UTF-16 with a byte-order mark" in refusal("inspect", tmp_path / "net.cfg")

@@ -1,7 +1,8 @@
-// A run of layers with constant weights, as one problem. Plain data, like kernels/problems.h.
+// Layers with constant weights, as one problem. Plain data, like kernels/problems.h.
 //
-// A *stage* makes new images from those of the stage before. Its *steps* then change each element in place, while it
-// is still in the first-level cache. Between stages, images are channels-last with a whole number of vectors a pixel.
+// A *stage* makes new images from those of earlier stages. Its *steps* then change each element in place, while it is
+// still in the first-level cache. On the CPU, a stage's images are channels-last with a whole number of vectors a
+// pixel. Images of one pixel are vectors, which like the chain's input may also be read as NCHW *planes* of any shape.
 #pragma once
 
 #include "kernels/problems.h"
@@ -13,8 +14,12 @@ constexpr int64_t kMaxChainFloats = 1 << 26;
 
 constexpr int kSignsInWord = 16;
 
+// In place of a stage's index.
+constexpr int kChainInput = -1;
+
 enum class StepKind {
   kAdd,
+  kSubtract,
   kMultiply,
   kDivide,
   kClip,
@@ -27,10 +32,13 @@ enum class StepKind {
   kPower
 };
 
+// One pixel or one image among the constants, or an earlier stage's images.
+enum class OperandKind { kNone, kPixel, kImage, kStage };
+
 struct Step {
   StepKind kind;
-  int64_t operand = 0;  // Where it starts among the constants. It is one pixel, or one whole image.
-  bool is_image = false;
+  OperandKind operand_kind = OperandKind::kNone;
+  int64_t operand = 0;  // Where it starts among the constants, or the stage.
   union {
     float limits[2] = {};
     float slope;
@@ -41,7 +49,9 @@ struct Step {
 };
 
 enum class StageKind {
-  kImport,  // From NCHW.
+  kImport,  // From planes.
+  kExport,  // To planes: a vector, or an output of the chain.
+  kGather,  // The pieces, one after another, and zeros after them.
   kConv,
   kLocal,
   kSigns,     // One bit for each element, set where it is positive.
@@ -51,6 +61,13 @@ enum class StageKind {
   kSumPool,
   kChannelNorm,
   kPixelNorm,
+  kSoftmax,  // Over the channels.
+};
+
+// Consecutive channels of a stage.
+struct Piece {
+  int source;
+  int64_t first, count;
 };
 
 struct Stage {
@@ -58,9 +75,13 @@ struct Stage {
   ConvGeometry geometry;  // Its batch is not used.
   int64_t pitch;          // Floats or words for each pixel of the result.
   int64_t cost;           // For each image, in the units of Plan.
-  int64_t weights = 0;    // Where they start among the constants.
+  int source = kChainInput;
+  bool reads_planes = false;
+  int output = -1;      // The chain's output that it writes, if any.
+  int64_t place = 0;    // Else where its result lies, in floats for each image in the working memory.
+  int64_t weights = 0;  // Where they start among the constants.
   NormSettings norm = {};
-  int first_step = 0, steps = 0;
+  int first_step = 0, steps = 0, first_piece = 0, pieces = 0;
 
   int64_t channels() const { return geometry.groups * geometry.channels; }
   int64_t maps() const { return geometry.groups * geometry.filters; }
@@ -71,11 +92,13 @@ struct Chain {
   const Stage* stages;
   int count;
   const Step* steps;
+  const Piece* pieces;
   int threads;
   int64_t batch;
-  const float *x, *constants;  // x and y are NCHW.
+  int64_t input_floats, memory_floats;  // For each image.
+  const float *x, *constants;
   int64_t constant_count;
-  float* y;
+  float* const* outputs;
 };
 
 }  // namespace nnconv

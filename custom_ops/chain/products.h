@@ -54,7 +54,7 @@ class Products {
     if (part_.stage.kind == StageKind::kLocal) {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         for (int64_t column = columns.begin; column < columns.end; ++column) {
-          for (int64_t image = part_.images.begin; image < part_.images.end; ++image) {
+          for (int64_t image = 0; image < part_.images; ++image) {
             pixels.add(input(image, row, column), part_.result(image, row, column));
           }
           flush(pixels, part_.weights() + (row * g_.across.outputs + column) * g_.groups * group_blocks_ * panel_);
@@ -63,7 +63,7 @@ class Products {
       }
       return;
     }
-    for (int64_t image = part_.images.begin; image < part_.images.end; ++image) {
+    for (int64_t image = 0; image < part_.images; ++image) {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         for (int64_t column = columns.begin; column < columns.end;) {
           const int count = static_cast<int>(lesser<int64_t>(columns.end - column, kPixelsAtOnce - pixels.count));

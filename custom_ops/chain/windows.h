@@ -1,42 +1,9 @@
-// The stages that keep channels apart, or mix only neighbouring ones: pools, depthwise convolution and the norms.
+// The stages that reduce a window without a matrix product: pools, depthwise convolution, the norms and softmax.
 #pragma once
 
 #include "chain/part.h"
-#include "kernels/response.h"
 
 namespace nnconv::NNCONV_TARGET {
-
-// A reduction has start(), add(total, value, where the tap's weights lie) and end(total, where the output's own pixel
-// lies in x).
-struct Summed {
-  Vector start() const { return Vector{}; }
-  Vector add(Vector total, Vector value, int64_t) const { return total + value; }
-  Vector end(Vector total, int64_t) const { return total; }
-};
-
-struct Largest : Summed {
-  Vector start() const { return splat<Vector>(-INFINITY); }
-
-  Vector add(Vector total, Vector value, int64_t) const {
-    if constexpr (kBlock == 1) return value != value ? value : greater(total, value);
-    return same_bits<Vector>(same_bits<Int<Vector>>(greater(total, value)) | (value != value));  // All ones is a NaN.
-  }
-};
-
-// Weights are (kh, kw, pitch).
-struct Weighted : Summed {
-  const float* weights;
-
-  Vector add(Vector total, Vector value, int64_t tap) const { return total + value * load<Vector>(weights + tap); }
-};
-
-struct Normalised : Summed {
-  Response response;
-  const float* x;
-
-  Vector add(Vector total, Vector value, int64_t) const { return total + value * value; }
-  Vector end(Vector total, int64_t own) const { return response.forward(load<Vector>(x + own), total); }
-};
 
 // Neighbouring outputs in a row that have the same taps on the image. Distances are in floats.
 struct Stretch {
@@ -154,6 +121,21 @@ NNCONV_NOINLINE NNCONV_FLATTEN inline void normalise_channels(const Part& part) 
           store(y + i * pitch + c, response.forward(load<Vector>(x + i * pitch + c), sum));
         }
       }
+    }
+  });
+}
+
+inline void take_softmax(const Part& part) {
+  const int64_t channels = part.stage.channels(), pitch = part.stage.pitch, width = part.stage.geometry.across.outputs;
+  each_row(part, [&](int64_t image, int64_t row) {
+    const float* x = part.x.data + image * part.x.image + row * width * pitch;
+    for (float *y = part.y + part.result(image, row, 0), *end = y + width * pitch; y != end; x += pitch, y += pitch) {
+      float largest = x[0];
+      for (int64_t c = 1; c < channels; ++c) largest = greater(largest, x[c]);
+      for (int64_t c = 0; c < pitch; c += kBlock) store(y + c, exponential(-magnitude(load<Vector>(x + c) - largest)));
+      double sum = 0;
+      for (int64_t c = 0; c < channels; ++c) sum += y[c];
+      for (int64_t c = 0; c < pitch; c += kBlock) store(y + c, load<Vector>(y + c) / static_cast<float>(sum));
     }
   });
 }

@@ -27,6 +27,11 @@ inline Range taps_of(const Slide& s, int64_t output) {
   return begin < end ? Range{begin, end} : Range{0, 0};
 }
 
+// The first pixel that an output reads along one axis.
+inline int64_t first_pixel(const Slide& s, int64_t output, Range taps) {
+  return taps.end ? output * s.stride - s.pad + taps.begin * s.dilation : 0;
+}
+
 // Calls visit(outputs, taps) for each run of outputs that have the same taps.
 template <class Visit>
 void each_run(const Slide& s, Visit visit) {
@@ -92,18 +97,15 @@ class Direct {
   // Calls visit(positions, taps down, taps across). A position is the pixel of its first tap in x, and its own in maps.
   template <class Visit>
   void each_rectangle(Planes x, Planes maps, int images, Visit visit) const {
-    const auto pixel = [](const Slide& s, int64_t output, Range taps) {
-      return taps.end ? output * s.stride - s.pad + taps.begin * s.dilation : 0;
-    };
     each_run(g_.down, [&](Range rows, Range down) {
       each_run(g_.across, [&](Range columns, Range across) {
         List positions{positions_};
         for (int image = 0; image < images; ++image) {
           for (int64_t row = rows.begin; row < rows.end; ++row) {
-            const int64_t in = image * x.image_step + pixel(g_.down, row, down) * g_.across.size * kBlock;
+            const int64_t in = image * x.image_step + first_pixel(g_.down, row, down) * g_.across.size * kBlock;
             const int64_t out = image * maps.image_step + row * g_.across.outputs * kBlock;
             for (int64_t column = columns.begin; column < columns.end; ++column) {
-              positions.add(in + pixel(g_.across, column, across) * kBlock, out + column * kBlock);
+              positions.add(in + first_pixel(g_.across, column, across) * kBlock, out + column * kBlock);
             }
           }
         }

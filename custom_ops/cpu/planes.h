@@ -2,15 +2,13 @@
 #pragma once
 
 #include "kernels/lanes.h"
+#include "kernels/problems.h"
 
 namespace nnconv::NNCONV_TARGET {
 
 constexpr int kBlock = kLanes<Vector>;  // Channels in a block.
 
 inline int count_blocks(int64_t channels) { return static_cast<int>(divide_up(channels, kBlock)); }
-
-// The least distance that holds `floats` and is an odd number of cache lines, which spreads rows over the cache's sets.
-inline int64_t skewed(int64_t floats) { return (divide_up(floats, 16) | 1) * 16; }
 
 inline void clear(float* floats, int64_t count) { memset(floats, 0, count * sizeof(float)); }
 

@@ -1,6 +1,7 @@
 // A GPU as a device, apart from how its threads are started: cuda.cu does that, and emulated_cuda.cc imitates it.
 #pragma once
 
+#include "chain/tiles.h"
 #include "devices/block_product.h"
 
 namespace nnconv::NNCONV_TARGET {

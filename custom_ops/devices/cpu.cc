@@ -75,7 +75,9 @@ NNCONV_CPU_PROBLEMS(NNCONV_DECLARE)
 #undef NNCONV_DECLARE
 
 // Problems that all devices have, where the CPU has a kernel of its own.
+void run_on_cpu(const Executor&, const Chain&);
 void run_on_cpu(const Executor&, const PoolGrad&);
+void launch(const Cpu& device, const Chain& problem) { run_on_cpu(device.executor, problem); }
 void launch(const Cpu& device, const PoolGrad& problem) { run_on_cpu(device.executor, problem); }
 
 // These give up on tensors that their 32-bit offsets cannot span.

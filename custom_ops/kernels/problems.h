@@ -10,6 +10,9 @@ namespace nnconv {
 // The most channels, rows or columns. Offsets into a tensor are 64-bit; those within a tile fit 32 bits.
 constexpr int kMaxSide = 1 << 20;
 
+// The least distance that holds `floats` and is an odd number of cache lines, which spreads rows over the cache's sets.
+constexpr int64_t skewed(int64_t floats) { return ((floats + 15) / 16 | 1) * 16; }
+
 struct Images {
   int64_t batch;
   int channels, height, width;
@@ -149,8 +152,11 @@ struct Zero {
   float* out;
 };
 
-// Each of these has a `launch` among the headers that kernels/all.h lists.
+struct Chain;  // In chain/chain.h.
+
+// Each of these has a `launch`, under chain/ or among the headers that kernels/all.h lists.
 #define NNCONV_PROBLEMS(X)   \
+  X(Chain)                   \
   X(Norm)                    \
   X(Nailbed)                 \
   X(LocalConv)               \
@@ -164,11 +170,8 @@ struct Zero {
   X(Formulas)                \
   X(Zero)
 
-struct Chain;  // In chain/chain.h.
-
-// Each of these has a `run_on_cpu` under cpu/ or chain/, and no form for a GPU.
+// Each of these has a `run_on_cpu` under cpu/, and no form for a GPU.
 #define NNCONV_CPU_PROBLEMS(X) \
-  X(Chain)                     \
   X(ConvBlock)                 \
   X(ConvBlockGrad)
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <stdexcept>
 
 #include "ops/convolution.h"
 #include "ops/ops.h"
@@ -27,7 +26,7 @@ class BlockSettings {
     const ConvGeometry g = convolution_.geometry(x.shape, w.shape);
     const Pooling pooling = pool_.pooling(g.down.outputs, g.across.outputs, shares);
     const double maps = 1.0 * g.groups * g.routed_filters() * std::max(g.positions(), pooling.outputs());
-    if (maps > INT32_MAX || w.count() > INT32_MAX / 16) throw std::invalid_argument("the layer is too large");
+    if (maps > INT32_MAX || w.count() > INT32_MAX / 16) reject("the layer is too large");
     return {g, pooling};
   }
 

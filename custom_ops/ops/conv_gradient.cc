@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <stdexcept>
 
 #include "cudnn/gradient.h"
 #include "ops/convolution.h"
@@ -30,15 +29,13 @@ class Prepared {
 template <bool kOfWeights>
 Kernel conv_gradient(const Attributes& attributes) {
   const Shape pads = attributes.integers("pads", 4, 0, kMaxSide);
-  if (pads[0] != pads[2] || pads[1] != pads[3])
-    throw std::invalid_argument("the pads must be equal at both ends, not " + describe(pads));
+  if (pads[0] != pads[2] || pads[1] != pads[3]) reject("the pads must be equal at both ends, not " + describe(pads));
   const auto prepared = std::make_shared<Prepared>(kOfWeights, attributes.integer("tf32", 0, 1));
   return [convolution = Convolution(attributes), prepared](const Call& call) {
     const Tensor dy = call.input(0), x = call.images(1), w = call.images(2);
     const ConvGeometry g = convolution.geometry(x.shape, w.shape);
     expect_shape("the output's gradient", dy, {g.batch, w.shape[0], g.down.outputs, g.across.outputs});
-    if (std::max({dy.count(), x.count(), w.count()}) > INT32_MAX)
-      throw std::invalid_argument("cuDNN takes no tensor this large");
+    if (std::max({dy.count(), x.count(), w.count()}) > INT32_MAX) reject("cuDNN takes no tensor this large");
     float* result = call.output(kOfWeights ? w.shape : x.shape);
     if (g.batch > 0) {
       prepared->find(g, x.shape, w.shape).run(call.executor(), dy.data, kOfWeights ? x.data : w.data, result);

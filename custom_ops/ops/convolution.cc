@@ -1,7 +1,5 @@
 #include "ops/convolution.h"
 
-#include <stdexcept>
-
 namespace nnconv {
 
 Sliding::Sliding(const Attributes& attributes, const std::string& prefix, bool dilated)
@@ -12,8 +10,8 @@ Sliding::Sliding(const Attributes& attributes, const std::string& prefix, bool d
 Slide Sliding::slide(int axis, int64_t size, int64_t kernel) const {
   const int64_t room = size + pads_[axis] + pads_[axis + 2] - (kernel - 1) * dilations_[axis] - 1;
   if (kernel < 1 || size < 1 || room < 0 || room / strides_[axis] >= kMaxSide) {
-    throw std::invalid_argument("a kernel of " + std::to_string(kernel) + " does not fit a side of " +
-                                std::to_string(size) + " with pads " + describe(pads_));
+    reject("a kernel of " + std::to_string(kernel) + " does not fit a side of " + std::to_string(size) + " with pads " +
+           describe(pads_));
   }
   return {size, room / strides_[axis] + 1, kernel, strides_[axis], pads_[axis], dilations_[axis]};
 }
@@ -23,8 +21,8 @@ Convolution::Convolution(const Attributes& attributes)
 
 ConvGeometry Convolution::geometry(const Shape& x, const Shape& w) const {
   if (w[0] < 1 || w[0] > kMaxSide || w[0] % groups_ || w[1] < 1 || w[1] * groups_ != x[1]) {
-    throw std::invalid_argument("weights of shape " + describe(w) + " in " + std::to_string(groups_) +
-                                " groups do not fit an input of shape " + describe(x));
+    reject("weights of shape " + describe(w) + " in " + std::to_string(groups_) +
+           " groups do not fit an input of shape " + describe(x));
   }
   return {{x[0], groups_, w[1], w[0] / groups_, window_.slide(0, x[2], w[2]), window_.slide(1, x[3], w[3])}};
 }

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <bitset>
-#include <stdexcept>
 
 #include "ops/ops.h"
 
@@ -9,10 +8,6 @@ namespace {
 
 constexpr int kSlots = Formulas::kRegisters + Formulas::kTensors;
 constexpr size_t kFields = 5;
-
-void require(bool holds, const char* rule) {
-  if (!holds) throw std::invalid_argument(rule);
-}
 
 // `code` holds five integers for each instruction, and `ends` the count of instructions up to the end of each formula.
 Formulas read_program(const Attributes& attributes) {

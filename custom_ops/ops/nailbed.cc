@@ -1,4 +1,3 @@
-#include <stdexcept>
 
 #include "ops/ops.h"
 
@@ -14,7 +13,7 @@ struct Nails {
 
   Shape sampled(const Shape& full) const {
     if (start >= full[2] || start >= full[3]) {
-      throw std::invalid_argument("start " + std::to_string(start) + " lies outside images of shape " + describe(full));
+      reject("start " + std::to_string(start) + " lies outside images of shape " + describe(full));
     }
     return {full[0], full[1], (full[2] - start - 1) / stride + 1, (full[3] - start - 1) / stride + 1};
   }

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <stdexcept>
 
 #include "ops/ops.h"
 #include "ops/rules.h"
@@ -14,7 +13,7 @@ int read_size(const Attributes& attributes, NormWindow window) {
   const Shape shape = attributes.integers("kernel_shape", channels ? 3 : 2, 1, kMaxSide);
   const Shape expected = channels ? Shape{shape[0], 1, 1} : Shape{shape[0], shape[0]};
   if (shape != expected) {
-    throw std::invalid_argument("attribute kernel_shape must be " + describe(expected) + ", not " + describe(shape));
+    reject("attribute kernel_shape must be " + describe(expected) + ", not " + describe(shape));
   }
   return static_cast<int>(shape[0]);
 }
@@ -41,7 +40,7 @@ NormSettings read_norm(const Attributes& attributes, NormWindow window) {
   const NormSettings settings{window, read_size(attributes, window), attributes.real("scale"), attributes.real("power"),
                               attributes.real("bias")};
   if (!std::isfinite(settings.scale) || !std::isfinite(settings.power) || !std::isfinite(settings.bias)) {
-    throw std::invalid_argument("attributes scale, power and bias must be finite");
+    reject("attributes scale, power and bias must be finite");
   }
   return settings;
 }

@@ -1,4 +1,3 @@
-#include <stdexcept>
 
 #include "ops/convolution.h"
 #include "ops/ops.h"
@@ -15,8 +14,7 @@ Kernel pool_gradient(const Attributes& attributes) {
           image = attributes.integers("image_shape", 2, 1, kMaxSide)](const Call& call) {
     const Tensor dy = call.images(0), shares = kSum ? call.input(1) : Tensor{}, y = kSum ? Tensor{} : call.input(2);
     const Pooling pooling = settings.pooling(image[0], image[1], kSum ? &shares : nullptr);
-    if (image[0] * image[1] > kMostPixels || pooling.outputs() > kMostPixels)
-      throw std::invalid_argument("the images are too large");
+    if (image[0] * image[1] > kMostPixels || pooling.outputs() > kMostPixels) reject("the images are too large");
     expect_shape("the output's gradient", dy, {dy.shape[0], dy.shape[1], pooling.down.outputs, pooling.across.outputs});
     if (!kSum) expect_shape("the output", y, dy.shape);
     const Shape shape{dy.shape[0], dy.shape[1], image[0], image[1]};

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 
 #include "ops/ops.h"
 #include "ops/rules.h"
@@ -42,8 +41,7 @@ FixedPoint read_fixed_point(const Attributes& attributes) {
   const int64_t bits = attributes.integer("n", 1 + sign, kMaxBits) - sign;
   const float delta = attributes.real("delta");
   const float top = (std::ldexp(1.0f, static_cast<int>(bits)) - 1) * delta;
-  if (delta <= 0 || std::isinf(top))
-    throw std::invalid_argument("attribute delta must be positive, with a finite range");
+  if (delta <= 0 || std::isinf(top)) reject("attribute delta must be positive, with a finite range");
   return {delta, sign ? -top : 0.0f, top};
 }
 

@@ -23,16 +23,18 @@ namespace {
 void check_attribute(OrtStatus* status, const std::string& name, const char* type) {
   if (status == nullptr) return;
   api.ReleaseStatus(status);
-  throw std::invalid_argument("attribute " + name + " is missing or is not " + type);
+  reject("attribute " + name + " is missing or is not " + type);
 }
 
 void check_range(const std::string& name, int64_t value, int64_t least, int64_t most) {
   if (value >= least && value <= most) return;
-  throw std::invalid_argument("attribute " + name + " must lie between " + std::to_string(least) + " and " +
-                              std::to_string(most) + ", not " + std::to_string(value));
+  reject("attribute " + name + " must lie between " + std::to_string(least) + " and " + std::to_string(most) +
+         ", not " + std::to_string(value));
 }
 
 }  // namespace
+
+void reject(const std::string& message) { throw std::invalid_argument(message); }
 
 std::string describe(const Shape& shape) {
   std::string text;
@@ -65,7 +67,7 @@ float Attributes::real(const char* key) const {
   const std::string name = prefix_ + key;
   float value;
   check_attribute(api.KernelInfoGetAttribute_float(info_, name.c_str(), &value), name, "a float");
-  if (std::isnan(value)) throw std::invalid_argument("attribute " + name + " is NaN");
+  if (std::isnan(value)) reject("attribute " + name + " is NaN");
   return value;
 }
 
@@ -91,8 +93,8 @@ Shape Attributes::integers(const char* key, int64_t least, int64_t most) const {
 Shape Attributes::integers(const char* name, size_t count, int64_t least, int64_t most) const {
   const Shape values = integers(name, least, most);
   if (values.size() == count) return values;
-  throw std::invalid_argument("attribute " + prefix_ + name + " must hold " + std::to_string(count) +
-                              " integers, not " + std::to_string(values.size()));
+  reject("attribute " + prefix_ + name + " must hold " + std::to_string(count) + " integers, not " +
+         std::to_string(values.size()));
 }
 
 Call::Call(OrtKernelContext* context, const Backend& backend, bool on_gpu)
@@ -115,7 +117,7 @@ size_t Call::outputs() const {
 Tensor Call::input(size_t index) const {
   const OrtValue* value = nullptr;
   if (index < inputs()) check(api.KernelContext_GetInput(context_, index, &value));
-  if (value == nullptr) throw std::invalid_argument("input " + std::to_string(index) + " is missing");
+  if (value == nullptr) reject("input " + std::to_string(index) + " is missing");
 
   OrtTensorTypeAndShapeInfo* info = nullptr;
   check(api.GetTensorTypeAndShape(value, &info));
@@ -135,8 +137,8 @@ Tensor Call::images(size_t index) const {
   Tensor tensor = input(index);
   const Shape& shape = tensor.shape;
   if (shape.size() != 4 || *std::max_element(shape.begin() + 1, shape.end()) > kMaxSide) {
-    throw std::invalid_argument("input " + std::to_string(index) + " must be NCHW with C, H and W at most " +
-                                std::to_string(kMaxSide) + ", not " + describe(shape));
+    reject("input " + std::to_string(index) + " must be NCHW with C, H and W at most " + std::to_string(kMaxSide) +
+           ", not " + describe(shape));
   }
   return tensor;
 }
@@ -144,7 +146,7 @@ Tensor Call::images(size_t index) const {
 float* make_output(OrtKernelContext* context, const Shape& shape, size_t index) {
   OrtValue* value = nullptr;
   check(api.KernelContext_GetOutput(context, index, shape.data(), shape.size(), &value));
-  if (value == nullptr) throw std::invalid_argument("output " + std::to_string(index) + " is missing");
+  if (value == nullptr) reject("output " + std::to_string(index) + " is missing");
   void* data = nullptr;
   check(api.GetTensorMutableData(value, &data));
   return static_cast<float*>(data);
@@ -152,8 +154,7 @@ float* make_output(OrtKernelContext* context, const Shape& shape, size_t index) 
 
 void expect_shape(const char* name, const Tensor& tensor, const Shape& shape) {
   if (tensor.shape == shape) return;
-  throw std::invalid_argument(std::string(name) + " must have shape " + describe(shape) + ", not " +
-                              describe(tensor.shape));
+  reject(std::string(name) + " must have shape " + describe(shape) + ", not " + describe(tensor.shape));
 }
 
 }  // namespace nnconv

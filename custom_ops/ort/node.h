@@ -20,6 +20,14 @@ void check(OrtStatus* status);
 
 std::string describe(const Shape& shape);
 
+// For an attribute or a shape that does not fit.
+[[noreturn]] void reject(const std::string& message);
+
+template <class Text>
+void require(bool holds, const Text& message) {
+  if (!holds) reject(message);
+}
+
 struct Tensor {
   const float* data;
   Shape shape;
@@ -51,6 +59,7 @@ class Call {
  public:
   Call(OrtKernelContext* context, const Backend& backend, bool on_gpu);
 
+  int lanes() const { return backend_.lanes(); }
   size_t inputs() const;
   size_t outputs() const;
   Tensor input(size_t index) const;

@@ -11,13 +11,13 @@ from nnconv.exporters.onnx import DEFAULT_OPSET, OnnxFile, export
 from nnconv.exporters.onnx.half import in_half
 from nnconv.files import reading
 from nnconv.importers.options import LoadOptions
-from nnconv.ir import Array, Model
+from nnconv.ir import Array, Graph, Model
 from nnconv.onnx_external import external_files
 from nnconv.onnx_proto import DOMAIN
-from nnconv.passes.chains import join_chains
+from nnconv.passes.chains import join_cpu_chains, join_gpu_chains
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.engine import Engine
-from nnconv.runtime.library import cpu_lanes
+from nnconv.runtime.library import cpu_lanes, native_kernels
 from nnconv.runtime.replay import Replayer
 
 _OUR_PRODUCER = b"\x12\x06nnconv"
@@ -73,10 +73,15 @@ def _read_back(path: Path, placement: Placement, half: bool, is_ours: bool) -> O
 
 
 def _prepared(model: Model, placement: Placement, half: bool, opset: int) -> OnnxFile:
-    lanes = cpu_lanes() if placement.device == "cpu" else None
-    threads = min(placement.threads or len(usable_cores()), _MOST_THREADS)
-    file = export(model, opset, fuse=partial(join_chains, lanes=lanes, threads=threads) if lanes else None)
+    file = export(model, opset, fuse=partial(_fused, placement))
     return in_half(file) if half else file
+
+
+def _fused(placement: Placement, graph: Graph) -> Graph:
+    kernels = native_kernels(placement.device)
+    if kernels == "cpu" and (lanes := cpu_lanes()):
+        return join_cpu_chains(graph, lanes, min(placement.threads or len(usable_cores()), _MOST_THREADS))
+    return join_gpu_chains(graph) if kernels == "cuda" else graph
 
 
 def _start(file: OnnxFile, placement: Placement) -> Started:

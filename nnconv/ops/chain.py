@@ -1,20 +1,22 @@
-"""Layers with constant weights that follow one another, as one op for inference on the CPU."""
+"""Layers with constant weights, as one op for inference."""
 
 from dataclasses import dataclass
 
-from nnconv.ir import Array, Composite, Op, Shape, Value
-from nnconv.ir.shape import size
+from nnconv.ir import Composite, Graph, Op, Shape, Value
+from nnconv.ir.shape import require, static
 from nnconv.ops.convolution import Conv
-from nnconv.ops.layout import reshape
+from nnconv.ops.images import MAX_SIDE
+from nnconv.ops.layout import Reshape
 from nnconv.ops.quantize import BinaryTanh
 
 MAX_FLOATS = 1 << 26
 """In one image, with its channels rounded up to WIDEST_VECTOR."""
 MAX_DEPTH = 1 << 24
 """The weights of one filter."""
-MAX_LINKS = 1 << 15
-"""Half of what the kernel takes, since an average becomes a sum and a division."""
+MAX_STAGES = 1 << 17
 WIDEST_VECTOR = 16
+LEAST_IMPORTED = 8
+"""Images with fewer channels would leave most lanes idle, so they stay NCHW planes until a layer needs otherwise."""
 
 Image = tuple[int, ...]
 """Channels, height and width."""
@@ -34,40 +36,34 @@ class SignConv(Composite):
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
-    """`op` on NCHW images and, if it takes a second input, `operand`."""
+class Chain(Op):
+    """Computes `body`, its portable form, whose one input holds the same samples in another shape.
 
-    op: Op
-    operand: Array | None = None
+    All the body's values are NCHW images, but for reshaped outputs. Vectors are images of one pixel.
+    """
 
-    def __call__(self, x: Value) -> Value:
-        return self.op(x) if self.operand is None else self.op(x, self.operand)
+    foldable = False
 
-    def result(self, image: Image) -> Image:
-        operands = [] if self.operand is None else [self.operand.shape]
-        return self.op.infer((1, *image), *operands)[1:]  # type: ignore[return-value]
-
-
-@dataclass(frozen=True, eq=False)
-class Chain(Composite):
-    """Reads each sample as an `image`, and applies the links in turn. `expand` is its portable form."""
-
-    image: Image
-    links: tuple[Link, ...]
-    flat: bool
-    """Whether each sample of the result is a vector."""
+    body: Graph
     lanes: int
     """The floats in a vector of the kernels that will run it."""
     threads: int
 
-    def infer(self, x: Shape) -> Shape:
-        image = self.image
-        for link in self.links:
-            image = link.result(image)
-        return (x[0], size(image)) if self.flat else (x[0], *image)
+    def results(self, *inputs: Value) -> list[tuple[Shape, str]]:
+        return [(y.shape, "float32") for y in self.body.outputs.values()]
 
-    def expand(self, x: Value) -> Value:
-        y = reshape(x, (x.shape[0], *self.image))
-        for link in self.links:
-            y = link(y)
-        return reshape(y, self.infer(x.shape))
+
+def image_of(x: Value) -> Image:
+    return static(x.shape[1:])
+
+
+def unviewed(x: Value) -> Value:
+    """What `x` is a reshaped view of, or else `x`."""
+    return x.node.inputs[0] if x.node and isinstance(x.node.op, Reshape) else x
+
+
+def as_images(x: Value, image: Image) -> Value:
+    """Raises ShapeError if they are too large for the kernel."""
+    fits = max(image) <= MAX_SIDE and (image[0] + WIDEST_VECTOR) * image[1] * image[2] <= MAX_FLOATS
+    require(fits, "the images are too large for a chain")
+    return Reshape((x.shape[0], *image))(x)

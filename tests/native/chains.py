@@ -1,20 +1,24 @@
 """Small nets of the layers that a chain takes."""
 
+from unittest import mock
+
 import numpy as np
 
-from nnconv.ir import BATCH, Constant, Graph, Input
+from nnconv.ir import BATCH, Constant, Graph, Input, constant
 from nnconv.ir.shape import resolve
 from nnconv.ops.batch_norm import BatchNorm
 from nnconv.ops.convolution import Conv
-from nnconv.ops.layout import flatten
+from nnconv.ops.layout import Broadcast, concat, flatten, flip, narrow, reshape, stack
 from nnconv.ops.linear import Dense
 from nnconv.ops.local import LocalConv
 from nnconv.ops.nailbed import Nailbed
 from nnconv.ops.pooling import AveragePool, MaxPool, SumPool
 from nnconv.ops.quantize import BinarySigmoid, BinaryTanh, FixedPointQuantize, Pow2Quantize
+from nnconv.ops.reduction import Softmax
 from nnconv.ops.response_norm import ResponseNorm
 from nnconv.ops.unary import Clip, LeakyRelu, Unary
 from nnconv.ops.window import Window
+from nnconv.passes.chains import join_cpu_chains
 
 relu = Unary("relu")
 
@@ -74,6 +78,34 @@ def norm(window, size, power=0.75):
 
 SAME3, SAME5, ROUNDED_UP = (1, 1, 1, 1), (2, 2, 2, 2), (0, 0, 1, 1)
 
+
+def towers(x):
+    small = Nailbed(1, 2)(blur(x))
+    return concat([flatten(pool(MaxPool, 2, 2)(relu(conv(5, (3, 3))(level)))) for level in (x, small)], 1)
+
+
+def inception(x):
+    joined = concat([conv(3, (1, 1))(x), relu(x), pool(MaxPool, 3, 1, SAME3)(x), x], 1)
+    return narrow(joined, 1, 2, 14) * Unary("tanh")(narrow(joined, 1, 5, 17))
+
+
+def residual(x):
+    return relu(conv(x.shape[1], (3, 3), pads=SAME3)(relu(x) - x) + x) / (x * x + 1)
+
+
+def lstm(x):
+    """Over the rows of an image, last to first, with the shapes that the console gives them."""
+    w, bias, rows = constant(filters(4 * 11, x.shape[3] + 11).T), constant(normal(4 * 11)), flip(x, [2])
+    h, c, states = Broadcast((BATCH, 1, 11))(0.0), Broadcast((BATCH, 1, 11))(normal(11)), []
+    for step in range(x.shape[2]):
+        row = reshape(narrow(rows, 2, step, step + 1), (BATCH, 1, x.shape[3]))
+        sums = reshape(Dense()(flatten(concat([row, h], 2)), w, bias), (BATCH, 4, 11))
+        keep, show, new = (Unary(kind)(narrow(sums, 1, i, i + 1)) for i, kind in enumerate(("sigmoid", "tanh", "tanh")))
+        c = keep * c + (1 - keep) * new
+        states.append(h := show * Unary("tanh")(c))
+    return stack(states, 2)
+
+
 ROUNDED = {
     "cifar": [
         (3, 12, 12),
@@ -100,6 +132,21 @@ ROUNDED = {
     "nails-after-others": [(3, 19, 19), Nailbed(0, 2), local(4, (2, 2)), Nailbed(1, 2), Nailbed(1, 2)],
     "nails-after-pool": [(3, 15, 15), conv(5, (3, 3)), pool(MaxPool, 3, 1, SAME3), Nailbed(2, 2)],
     "operands": [(3, 4, 5), conv(6, (1, 2)), lambda x: (2 * x - normal(4)) / 3, flatten, lambda x: x + normal(1, 96)],
+    "towers": [(3, 14, 13), towers, dense(11), Softmax(1)],
+    "inception": [(5, 4, 6), conv(6, (2, 2)), inception, Softmax(1)],
+    "residual": [(9, 5, 4), residual, residual],
+    "few-channels": [(2, 5, 4), residual, lambda x: concat([x, x], 3)],
+    "lstm": [(1, 20, 9), lstm],
+    "last-state": [(1, 20, 9), lstm, lambda x: narrow(x, 2, 19, 20), dense(3)],
+    "reshaped": [
+        (40,),
+        dense(120),
+        lambda x: reshape(x, (BATCH, 10, 3, 4)),
+        conv(6, (2, 2)),
+        relu,
+        lambda x: reshape(x, (BATCH, 2, 6, 3)),
+        lambda x: conv(2, (1, 1))(x) + relu(x),
+    ],
 }
 """The shape of a sample, then the layers."""
 
@@ -138,11 +185,44 @@ def samples(graph, batch):
     return normal(*resolve(graph.inputs[0].shape, batch), deviation=1.5)
 
 
-def evaluate(graph, x):
+def evaluate(graph, x, output="y"):
     """In NumPy and float64."""
     arrays = {graph.inputs[0]: x.astype(np.float64)}
     with np.errstate(all="ignore"):
         for node in graph.nodes:
             inputs = (v.array.astype(np.float64) if isinstance(v, Constant) else arrays[v] for v in node.inputs)
             arrays[node.output] = node.op.evaluate(*inputs)
-    return arrays[graph.outputs["y"]]
+            if isinstance(node.op, Broadcast):
+                arrays[node.output] = np.broadcast_to(arrays[node.output], resolve(node.output.shape, len(x)))
+    return arrays[graph.outputs[output]]
+
+
+def joined_always(graph, lanes, threads):
+    with mock.patch("nnconv.passes.chains.cpu.pays", return_value=True):
+        return join_cpu_chains(graph, lanes, threads)
+
+
+def assert_agrees(name, actual, expected):
+    assert actual.shape == expected.shape
+    if name in EXACT:
+        return np.testing.assert_array_equal(actual, expected)
+    np.testing.assert_allclose(actual, expected, 5e-6, 2e-6 * np.abs(expected[np.isfinite(expected)]).max(initial=0))
+
+
+def random_layer(random, x):
+    def pair(low, high):
+        return tuple(random.integers(low, high + 1, 2).tolist())
+
+    kernel, strides, (maps, size) = pair(1, 4), pair(1, 2), (int(random.integers(1, 40)), int(random.integers(1, 6)))
+    pads = tuple(int(random.integers(k)) for k in kernel * 2)
+    window = Window(kernel, strides, pads)
+    choices = [
+        conv(maps, kernel, strides, (*pair(0, 3), *pair(0, 3)), pair(1, 2)),
+        conv(x.shape[1], kernel, strides, pads, pair(1, 2), groups=x.shape[1]),
+        local(maps, kernel, strides, pads),
+        *(kind(window) for kind in (MaxPool, SumPool, AveragePool)),
+        *(norm(kind, size) for kind in ("channels", "pixels")),
+        *[Nailbed(size // 2, strides[0] + 1)] * 2,
+        *(relu, batch_norm, blur, lambda x: x * normal(*x.shape[2:])),
+    ]
+    return choices[random.integers(len(choices))](x)

@@ -1,9 +1,10 @@
 """The Chain op: its kernel and its portable form against the layers that it replaces."""
 
+import os
 from contextlib import suppress
-from unittest import mock
 
 import numpy as np
+import onnx
 import pytest
 
 from nnconv.errors import ShapeError
@@ -11,15 +12,14 @@ from nnconv.exporters.onnx import export_graph
 from nnconv.exporters.onnx.protos import attribute
 from nnconv.ir import BATCH, Graph, Input
 from nnconv.ops.chain import Chain, SignConv
-from nnconv.ops.nailbed import Nailbed
-from nnconv.ops.pooling import AveragePool, MaxPool, SumPool
+from nnconv.ops.layout import concat, narrow, reshape
+from nnconv.ops.pooling import MaxPool
 from nnconv.ops.unary import Unary
-from nnconv.ops.window import Window
-from nnconv.passes.chains import join_chains
+from nnconv.passes.chains import join_cpu_chains
 from nnconv.passes.expansion import expand
 
 from . import chains
-from .chains import EXACT, NETS, build, conv, evaluate, pool, relu, samples
+from .chains import EXACT, NETS, assert_agrees, build, conv, evaluate, joined_always, pool, random_layer, relu, samples
 from .forms import build_info, native_session, stock_session
 
 every_width = pytest.mark.parametrize("kernels", ["baseline", "avx2", "avx512"])
@@ -31,23 +31,11 @@ def lanes(kernels, monkeypatch):
     return build_info()["lanes"] or pytest.skip(f"this processor has no {kernels}")
 
 
-def joined_always(graph, lanes, threads):
-    with mock.patch("nnconv.passes.chains._pays", return_value=True):
-        return join_chains(graph, lanes, threads)
-
-
 def start(graph, kernels, lanes, threads=2):
     joined = joined_always(graph, lanes, threads)
-    assert [type(node.op) for node in joined.nodes] == [Chain]
+    assert [type(node.op) for node in joined.nodes] == [Chain], joined.nodes
     session = native_session(export_graph(joined, "chain").serialize(), kernels)
     return lambda x: session.run(None, {"x": x})[0]
-
-
-def assert_agrees(name, actual, expected):
-    assert actual.shape == expected.shape
-    if name in EXACT:
-        return np.testing.assert_array_equal(actual, expected)
-    np.testing.assert_allclose(actual, expected, 5e-6, 2e-6 * np.abs(expected[np.isfinite(expected)]).max(initial=0))
 
 
 @every_width
@@ -55,7 +43,8 @@ def assert_agrees(name, actual, expected):
 def test_the_kernel_matches_the_layers(name, kernels, lanes):
     graph = build(NETS[name])
     run = start(graph, kernels, lanes)
-    for batch in (0, 1, 13):
+    assert run(samples(graph, 0)).shape == (0, *graph.outputs["y"].shape[1:])
+    for batch in (1, 13):
         x = samples(graph, batch)
         assert_agrees(name, run(x), evaluate(graph, x))
 
@@ -63,13 +52,13 @@ def test_the_kernel_matches_the_layers(name, kernels, lanes):
 @pytest.mark.parametrize("name", NETS)
 def test_the_portable_form_matches_the_layers(name):
     graph = build(NETS[name])
-    portable = stock_session(export_graph(expand(joined_always(graph, 8, 1)), "chain", inline=True).serialize())
-    x = samples(graph, 3)
-    assert_agrees(name, portable.run(None, {"x": x})[0], evaluate(graph, x))
+    body, x = body_of(name), samples(graph, 3)
+    portable = stock_session(export_graph(expand(body), "chain", inline=True).serialize())
+    assert_agrees(name, portable.run(None, {"x": x.reshape(3, *body.inputs[0].shape[1:])})[0], evaluate(graph, x))
 
 
 @every_width
-@pytest.mark.parametrize("name", ["cifar", "deep-and-wide", "many-pixels", "local", "signs-deep"])
+@pytest.mark.parametrize("name", ["cifar", "deep-and-wide", "many-pixels", "local", "signs-deep", "towers", "lstm"])
 def test_no_bit_depends_on_the_batch_or_the_threads(name, kernels, lanes):
     graph = build(NETS[name])
     x = samples(graph, 200 if name == "signs-deep" else 20)
@@ -80,7 +69,7 @@ def test_no_bit_depends_on_the_batch_or_the_threads(name, kernels, lanes):
 
 
 @every_width
-@pytest.mark.parametrize("name", ["cifar", "odd-sizes", "depthwise", "channel-norms", "pyramid", "signs"])
+@pytest.mark.parametrize("name", ["cifar", "odd-sizes", "depthwise", "channel-norms", "pyramid", "signs", "inception"])
 @pytest.mark.parametrize("special", [np.nan, np.inf])
 def test_a_value_that_is_not_finite_reaches_only_its_own_windows(name, special, kernels, lanes):
     graph = build(NETS[name])
@@ -98,23 +87,10 @@ def test_smooth_neurons_hold_over_the_whole_range(kind, kernels, lanes):
     np.testing.assert_allclose(start(graph, kernels, lanes)(x), evaluate(graph, x), 3e-7, 2e-38)
 
 
-def random_layer(random, x):
-    def pair(low, high):
-        return tuple(random.integers(low, high + 1, 2).tolist())
-
-    kernel, strides, (maps, size) = pair(1, 4), pair(1, 2), (int(random.integers(1, 40)), int(random.integers(1, 6)))
-    pads = tuple(int(random.integers(k)) for k in kernel * 2)
-    window = Window(kernel, strides, pads)
-    choices = [
-        conv(maps, kernel, strides, (*pair(0, 3), *pair(0, 3)), pair(1, 2)),
-        conv(x.shape[1], kernel, strides, pads, pair(1, 2), groups=x.shape[1]),
-        chains.local(maps, kernel, strides, pads),
-        *(kind(window) for kind in (MaxPool, SumPool, AveragePool)),
-        *(chains.norm(kind, size) for kind in ("channels", "pixels")),
-        *[Nailbed(size // 2, strides[0] + 1)] * 2,
-        *(relu, chains.batch_norm, chains.blur, lambda x: x * chains.normal(*x.shape[2:])),
-    ]
-    return choices[random.integers(len(choices))](x)
+def assert_all_agree(graph, joined, x):
+    actual = native_session(export_graph(joined, "net").serialize()).run(None, {"x": x})
+    for name, got in zip(graph.outputs, actual, strict=True):
+        assert_agrees("rounded", got, evaluate(graph, x, name))
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -130,35 +106,71 @@ def test_random_chains(seed):
     assert_agrees("random", run(x), evaluate(graph, x))
 
 
-def links(name):
+def random_branch(random, values):
+    """A layer on any of the earlier values, perhaps with another that fits."""
+    x = values[-1 - int(random.exponential(2)) % len(values)]
+    other = [y for y in values if y.shape[2:] == x.shape[2:]][random.integers(2) - 1]
+    alike = [y for y in values if y.shape == x.shape][random.integers(2) - 1]
+    axis = int(random.integers(1, 4))
+    start, stop = sorted(random.integers(x.shape[axis] + 1, size=2).tolist())
+    choices = [
+        *[lambda: random_layer(random, x)] * 4,
+        *(lambda: x + alike, lambda: alike - x, lambda: x * Unary("tanh")(alike), lambda: 1 - x, lambda: relu(x)),
+        *(lambda: concat([x, other], 1), lambda: concat([alike, x], axis), lambda: narrow(x, axis, start, stop)),
+        lambda: reshape(x, (BATCH, *random.permutation(x.shape[1:]).tolist())),
+        lambda: reshape(x, (BATCH, int(np.prod(x.shape[1:])), 1, 1)),
+        lambda: Unary("sin")(x),
+    ]
+    return choices[random.integers(len(choices))]()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NNCONV_EXAMPLES", 100))))
+def test_random_graphs(seed):
+    random = np.random.default_rng(seed)
+    values = [x := Input((BATCH, *random.integers(1, 12, 3).tolist()), "x")]
+    while len(values) < 14:
+        with suppress(ShapeError, ValueError):  # a window does not fit
+            if np.prod((y := random_branch(random, values)).shape[1:]) < 4000 and y not in values:
+                values.append(y)
+    graph = Graph((x,), {f"y{index}": values[index] for index in {13, *random.integers(1, 14, 3).tolist()}})
+    assert_all_agree(graph, joined_always(graph, build_info()["lanes"], seed % 3 + 1), samples(graph, seed % 4 + 1))
+
+
+def body_of(name):
     (node,) = joined_always(build(NETS[name]), 8, 1).nodes
-    return [link.op for link in node.op.links]
+    return node.op.body
 
 
 @pytest.mark.parametrize("name", [name for name in EXACT if name != "quantised"])
 def test_only_binary_weights_are_packed(name):
-    assert any(isinstance(op, SignConv) for op in links(name)) == (name != "signs-with-real-weights")
+    assert any(isinstance(node.op, SignConv) for node in body_of(name).nodes) == (name != "signs-with-real-weights")
+
+
+def exported(name):
+    file = export_graph(joined_always(build(NETS[name]), 8, 1), "chain")
+    (node,) = file.proto.graph.node
+    return {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
 
 
 def test_a_blur_computes_only_the_pixels_that_nailbed_keeps():
-    (node,) = export_graph(join_chains(build(NETS["pyramid"]), 8, 1), "chain").proto.graph.node
-    shapes = {a.name: list(a.ints) for a in node.attribute}
-    assert [shapes[f"{i}.image_shape"] for i in range(3)] == [[3, 17, 8], [3, 8, 8], [16, 8, 8]]
+    attributes = exported("pyramid")
+    assert [attributes[f"{i}.image_shape"] for i in (1, 2, 3)] == [[3, 17, 8], [3, 8, 8], [16, 8, 8]]
 
 
-def test_a_tensor_with_two_readers_ends_a_chain():
+def test_an_unrolled_loop_holds_its_weights_once():
+    attributes = exported("lstm")
+    products = [key.removesuffix("kind") for key, value in attributes.items() if value == b"Conv"]
+    assert len(products) == 20 and len({attributes[f"{stage}constants"] for stage in products}) == 1
+
+
+def test_a_layer_that_no_chain_takes_runs_between_two():
     x = Input((BATCH, 3, 8, 8), "x")
     middle = chains.norm("channels", 3)(conv(8, (3, 3))(x))
-    y = pool(MaxPool, 2, 2)(relu(chains.norm("pixels", 3)(middle)))
+    y = pool(MaxPool, 2, 2)(chains.norm("pixels", 3)(Unary("sin")(middle) + relu(middle)))
     graph = Graph((x,), {"middle": middle, "y": y})
-    joined = join_chains(graph, build_info()["lanes"], 1)
-    assert [type(node.op) for node in joined.nodes] == [Chain, Chain]
-    feeds = {"x": samples(graph, 2)}
-    actual = native_session(export_graph(joined, "net").serialize()).run(None, feeds)
-    for got, expected in zip(
-        actual, stock_session(export_graph(graph, "net").serialize()).run(None, feeds), strict=True
-    ):
-        np.testing.assert_allclose(got, expected, 1e-5, 1e-6)
+    joined = join_cpu_chains(graph, build_info()["lanes"], 1)
+    assert [type(node.op).__name__ for node in joined.nodes] == ["Chain", "Unary", "Binary", "Chain"]
+    assert_all_agree(graph, joined, samples(graph, 2))
 
 
 @pytest.mark.parametrize(
@@ -174,27 +186,39 @@ def test_a_tensor_with_two_readers_ends_a_chain():
 )
 def test_what_is_left_to_onnxruntime(net):
     graph = build(net)
-    assert join_chains(graph, 8, 1) is graph
+    assert join_cpu_chains(graph, 8, 1) is graph
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"),
+    ("net", "changes", "message"),
     [
-        ({"lanes": 3}, "attribute lanes must lie between"),
-        ({"links": 99}, r"attribute \d+\.kind is missing"),
-        ({"threads": 0}, "attribute threads must lie between"),
-        ({"1.kind": "Cosh"}, "no link of the kind 'Cosh'"),
-        ({"0.strides": [0, 1]}, r"attribute 0\.strides must lie between"),
-        ({"0.groups": 2}, "cannot become"),
-        ({"0.kernel_shape": [2**20, 2**20]}, "a filter is too large"),
-        ({"0.image_shape": [2**20, 2**20, 2**20]}, "an image is too large"),
-        ({"0.kernel_shape": [7, 7]}, "the constants must have shape"),
-        ({"image_shape": [3, 12, 13]}, "each sample must have 468 elements"),
+        ("cifar", {"lanes": 3}, "attribute lanes is not that|attribute .*constants must lie"),
+        ("cifar", {"stages": 99}, r"attribute \d+\.kind is missing"),
+        ("cifar", {"stages": 2}, "outputs are not those of its stages"),
+        ("cifar", {"threads": 0}, "attribute threads must lie between"),
+        ("cifar", {"1.kind": "Cosh"}, "no stage of the kind 'Cosh'"),
+        ("cifar", {"1.0.kind": "Cosh"}, "no step of the kind 'Cosh'"),
+        ("cifar", {"0.strides": [0, 1]}, r"attribute 0\.strides must lie between"),
+        ("cifar", {"0.groups": 2}, "cannot become"),
+        ("cifar", {"0.kernel_shape": [2**20, 2**20]}, "a filter is too large"),
+        ("cifar", {"0.image_shape": [2**20, 2**20, 2**20]}, "an image is too large"),
+        ("cifar", {"0.kernel_shape": [700, 7]}, "the constants are too few"),
+        ("cifar", {"0.constants": 2**30}, r"attribute 0\.constants must lie between"),
+        ("cifar", {"constant_floats": 2**30}, "the constants must have shape"),
+        ("cifar", {"0.input_shape": [3, 12, 13]}, "cannot read its source as images of shape"),
+        ("cifar", {"0.input_shape": [3, 12, 13], "input_floats": 468}, "each sample must have 468 elements"),
+        ("cifar", {"1.source": 1}, "cannot read the stage 1"),
+        ("cifar", {"1.source": -1}, "cannot read its source"),
+        ("cifar", {"6.output_shape": [11]}, "cannot become"),
+        ("signs", {"2.source": 0}, "cannot read the stage 0"),
+        ("lstm", {"0.pieces": [-1, 175, 9]}, "a piece does not fit"),
+        ("lstm", {"0.pieces": [-1, 0, 170]}, "a piece does not fit"),
+        ("lstm", {"0.pieces": [5, 0, 1]}, "cannot read the stage 5"),
     ],
 )
-def test_the_kernel_checks_its_attributes(changes, message):
-    graph = build(NETS["cifar"])
-    file = export_graph(join_chains(graph, build_info()["lanes"], 1), "chain")
+def test_the_kernel_checks_its_attributes(net, changes, message):
+    graph = build(NETS[net])
+    file = export_graph(joined_always(graph, build_info()["lanes"], 1), "chain")
     for given in file.proto.graph.node[0].attribute:
         if given.name in changes:
             given.CopyFrom(attribute(given.name, changes[given.name]))

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from nnconv.errors import ModelError, Problems
-from nnconv.importers.nnabla.builder import Builder, declared_shape, unreshaped
-from nnconv.importers.nnabla.functions import arguments_of
+from nnconv.importers.nnabla.builder import Builder, declared_shape
+from nnconv.importers.nnabla.labels import label_classes
 from nnconv.importers.nnabla.layers.registry import Batching
 from nnconv.importers.nnabla.network import Network
 from nnconv.importers.nnabla.roles import at_any_batch, data_names, fed_values, graph_of, memories
@@ -17,7 +17,7 @@ from nnconv.importers.nnabla.solvers import learning_of, solver_name
 from nnconv.importers.nnabla.source import Source
 from nnconv.importers.nnabla.weights import Initialiser, require_fit
 from nnconv.importers.options import LoadOptions
-from nnconv.ir import Array, Dim, Graph, Input, Parameter, building
+from nnconv.ir import Array, Dim, Graph, Parameter, building
 from nnconv.ir.plan import Dataset, Learning, Objective, Optimizer, Plan
 from nnconv.ir.shape import is_static, resolve
 from nnconv.ops.reduction import reduce
@@ -55,19 +55,6 @@ def build_plan(source: Source, options: LoadOptions, known: Mapping[str, Array])
 
 def _positive(count: int) -> int | None:
     return count if count > 0 else None
-
-
-def _classes(builder: Builder) -> dict[str, int]:
-    """The number of classes for each input that a loss reads as labels."""
-    classes: dict[str, int] = {}
-    for call in builder.done:
-        if call.function.type in ("SoftmaxCrossEntropy", "CategoricalCrossEntropy", "TopNError"):
-            scores, labels = (builder.values[name] for name in call.inputs)
-            labels = unreshaped(labels)
-            count = scores.shape[arguments_of(call.function).axis]
-            if isinstance(labels, Input) and isinstance(count, int):
-                classes[labels.name] = min(count, classes.get(labels.name, count))
-    return classes
 
 
 class _Planner:
@@ -118,7 +105,7 @@ class _Planner:
         graph = replace(graph, inputs=tuple(value for value in graph.inputs if value in graph.uses))
         columns = data_names(network, role)
         read = {value.name: columns.get(value.name, value.name) for value in graph.inputs}
-        return Objective(role.name, graph, read, tuple(role.dataset_name), _classes(builder))
+        return Objective(role.name, graph, read, tuple(role.dataset_name), label_classes(builder, names))
 
     def _add_parameters(self, network: Network, graph: Graph) -> None:
         """WorkingMemory starts as one sample, which the trainer repeats to fill a batch."""

@@ -58,7 +58,7 @@ class Graph:
         return [*self.outputs.values(), *self.updates.values()]
 
     def cut(self, names: Iterable[str]) -> "Graph":
-        """The graph that computes the named tensors, with only the inputs that they need."""
+        """The graph that computes the named tensors, with only the inputs and updates of the layers that they need."""
         known = {**{value.name: value for value in self.inputs}, **self.tensors, **self.outputs}
         wanted = list(names)
         if unknown := [f"'{name}'{suggestion(name, known)}" for name in wanted if name not in known]:
@@ -66,11 +66,23 @@ class Graph:
         if not wanted:
             raise OptionError("--outputs names no tensor")
         graph = replace(self, outputs={name: known[name] for name in wanted}, updates={})
+        graph = replace(graph, updates=self._updates_within(graph))
         candidates = dict.fromkeys([*self.inputs, *(value for value in known.values() if isinstance(value, Input))])
         needed = [value for value in candidates if value in graph.uses]
         if all(is_static(value.shape) for value in needed) and not all(is_static(value.shape) for value in graph.uses):
             needed += [value for value in candidates if not is_static(value.shape)][:1]  # to tell the batch size
         return replace(graph, inputs=tuple(needed))
+
+    def _updates_within(self, part: "Graph") -> dict[str, Value]:
+        """Those that need no other layer or input than `part` has."""
+        if not self.updates:
+            return {}
+        layers = {node.origin for node in part.nodes}
+        outside: set[Value] = {value for value in self.inputs if value not in part.uses}
+        for node in nodes_behind(self.updates.values()):
+            if node.origin not in layers or not outside.isdisjoint(node.inputs):
+                outside.update(node.outputs)
+        return {name: value for name, value in self.updates.items() if value not in outside}
 
     def rewrite(self, rule: Rule | None = None, leaves: Mapping[Value, Value] | None = None) -> "Graph":
         """A copy in which `leaves` are substituted and `rule` has seen every node, in running order."""

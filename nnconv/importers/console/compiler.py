@@ -1,10 +1,10 @@
 """From a project's drawn networks to those of an NNabla description."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from nnconv.errors import ModelError, Problems
 from nnconv.importers.console import derived
-from nnconv.importers.console.graph import Node, find_readers
+from nnconv.importers.console.graph import Node, find_readers, needed_for
 from nnconv.importers.console.loops import assign_loops
 from nnconv.importers.console.network import Compiled, describe
 from nnconv.importers.console.project import Project
@@ -51,9 +51,11 @@ def _variants(
     for node in nodes:
         if node.kind == "Input" and node.name in options.input_shapes:
             node.values["Size"] = options.input_shapes[node.name]
-    readers = find_readers(nodes)
-    assign_loops(nodes, readers, problems)
-    infer_shapes(nodes, readers, options.batch, problems)
+    _evaluate(nodes, options, problems)
+    runtime = derived.for_runtime
+    if problems and (part := _sound_part(nodes, options.outputs or ())):
+        nodes, problems, runtime = part, Problems(), _as_they_are
+        _evaluate(nodes, options, problems)
     problems.raise_if_any()
 
     def for_testing(nodes: list[Node]) -> list[Node]:
@@ -71,4 +73,23 @@ def _variants(
     if drawn == "Main" and "MainValidation" in names:
         yield "MainValidation", nodes, derived.as_drawn(nodes)
     if drawn == "Main" and "MainRuntime" in names:
-        yield "MainRuntime", *derived.for_runtime(nodes)
+        yield "MainRuntime", *runtime(nodes)
+
+
+def _evaluate(nodes: Sequence[Node], options: LoadOptions, problems: Problems) -> None:
+    for node in nodes:
+        node.loops = ()
+    readers = find_readers(nodes)
+    assign_loops(nodes, readers, problems)
+    infer_shapes(nodes, readers, options.batch, problems)
+
+
+def _sound_part(nodes: Sequence[Node], outputs: Collection[str]) -> list[Node]:
+    """What the named layers and Units need; nothing if a name is unknown or any of that is at fault."""
+    names = {node: {owner.name for owner in (node, *node.units())}.intersection(outputs) for node in nodes}
+    part = needed_for(nodes, (node for node in nodes if names[node]))
+    return part if set().union(*names.values()) == set(outputs) and not any(node.broken for node in part) else []
+
+
+def _as_they_are(nodes: Sequence[Node]) -> tuple[list[Node], list[derived.Result]]:
+    return list(nodes), derived.as_drawn(nodes)

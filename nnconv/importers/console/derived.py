@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nnconv.importers.console.graph import Node, find_readers
+from nnconv.importers.console.graph import Node, find_readers, needed_for
 from nnconv.importers.console.properties import Properties
 
 
@@ -61,13 +61,7 @@ def for_runtime(nodes: Sequence[Node]) -> tuple[list[Node], list[Result]]:
     if not ends:
         return list(nodes), as_drawn(nodes)
     results = [_result(node) for node in nodes if node in ends]
-    needed, pending = set(), [result.node for result in results]
-    while pending:
-        node = pending.pop()
-        if node not in needed:
-            needed.add(node)
-            pending += (link.source for link in node.links)
-    return [node for node in nodes if node in needed], results
+    return needed_for(nodes, (result.node for result in results)), results
 
 
 def _result(end: Node) -> Result:

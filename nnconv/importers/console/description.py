@@ -1,6 +1,6 @@
 """A whole project as an NNabla description."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnconv.errors import OptionError, suggestion
 from nnconv.importers.console.compiler import compile_networks, network_names
@@ -59,7 +59,8 @@ def describe_inference(project: Project, options: LoadOptions) -> Described:
 
 def describe_with_training(project: Project, options: LoadOptions, length: tuple[int, int] | None = None) -> Described:
     """`length` replaces the project's steps per epoch and epochs."""
-    described = _describe(project, options, [*roles(project, "Optimizer"), *roles(project, "Monitor")])
+    whole = replace(options, outputs=None)
+    described = _describe(project, whole, [*roles(project, "Optimizer"), *roles(project, "Monitor")])
     describe_training(described.description, project, described.networks, length)
     return described
 

@@ -87,6 +87,17 @@ def find_readers(nodes: Iterable[Node]) -> Readers:
     return readers
 
 
+def needed_for(nodes: Sequence[Node], results: Iterable[Node]) -> list[Node]:
+    """Of `nodes`, the results and all that they are computed from."""
+    needed, pending = set(), list(results)
+    while pending:
+        node = pending.pop()
+        if node not in needed:
+            needed.add(node)
+            pending += (link.source for link in node.links)
+    return [node for node in nodes if node in needed]
+
+
 def in_running_order(nodes: Sequence[Node], problems: Problems) -> list[Node]:
     """Sort as the console does: by the longest path from an input, and then as listed."""
 

@@ -7,6 +7,9 @@ from nnconv.importers.nnabla.schema import Message
 from nnconv.ir.model import Costs
 
 _SIGMOID = Costs(add=1, division=1, exp=1)
+_TANH = _SIGMOID + Costs(add=1)
+_SOFTPLUS = Costs(add=1, exp=2)
+_CLIP = Costs(condition=2)
 _ELU = Costs(add=1, multiply=1, exp=1, condition=1)
 _WITHOUT_COST_PARAMETER = ("MeanSubtraction", "WeightNormalization")
 
@@ -32,10 +35,17 @@ _PER_INPUT_ELEMENT = _by_type(
         "LeakyReLU": Costs(multiply=1, condition=1),
         "ELU": _ELU,
         "SELU": _ELU + Costs(multiply=1),
-        "Sigmoid Softmax SigmoidCrossEntropy SoftmaxCrossEntropy": _SIGMOID,
-        "Tanh": _SIGMOID + Costs(add=1),
+        "Sigmoid Softmax LogSoftmax SigmoidCrossEntropy SoftmaxCrossEntropy": _SIGMOID,
+        "Tanh": _TANH,
         "Swish": _SIGMOID + Costs(multiply=1),
-        "SoftPlus": Costs(add=1, exp=2),
+        "SoftPlus LogSigmoid": _SOFTPLUS,
+        "ReLU6 HardTanh": _CLIP,
+        "HardSigmoid": _CLIP + Costs(add=1, multiply=1),
+        "SoftSign": Costs(add=1, division=1, condition=1),
+        "TanhShrink": _TANH + Costs(add=1),
+        "GELU": _TANH + Costs(add=2, multiply=6),
+        "Mish": _TANH + _SOFTPLUS + Costs(multiply=1),
+        "Sinc": Costs(division=1, exp=1, condition=1),
         "BinarySigmoid": Costs(add=1, multiply=1, condition=1),
         "BinaryTanh": Costs(add=2, multiply=2, condition=1),
         "PowScalar RPowScalar Pow2": Costs(multiply=1, exp=2),

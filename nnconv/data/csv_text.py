@@ -17,6 +17,7 @@ from nnconv.ir import Array
 Row = tuple[int, list[str]]
 """A line number and the cells."""
 
+_PIECE_BYTES = 2**22
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -29,14 +30,26 @@ def _cut_lines(text: str) -> Iterable[str]:
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
+def _pieces(path: Path) -> Iterator[bytes]:
+    """The file in runs of whole lines."""
+    with reading(path), path.open("rb") as stream:
+        while piece := stream.read(_PIECE_BYTES) + stream.readline(limits.TEXT_BYTES):
+            yield piece
+
+
 def _lines(path: Path) -> Iterator[str]:
+    """Decoding takes three times the memory of its bytes, so a large file goes piece by piece if it can, or must.
+
+    It can if the first piece alone bears on the encoding, as in a table of numbers under any header.
+    """
     with reading(path):
-        if path.stat().st_size <= limits.TEXT_BYTES:
-            yield from _cut_lines(read_text(path))
-            return
-        with path.open("rb") as stream:
-            while chunk := stream.read(2**24) + stream.readline(limits.TEXT_BYTES):
-                yield from _cut_lines(decode(chunk, path))
+        size = path.stat().st_size
+    rest = itertools.islice(_pieces(path), 1, None)
+    if size > limits.TEXT_BYTES or (size > _PIECE_BYTES and all(p.isascii() and b"\0" not in p for p in rest)):
+        for piece in _pieces(path):
+            yield from _cut_lines(decode(piece, path))
+    else:
+        yield from _cut_lines(read_text(path))
 
 
 def _split(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:

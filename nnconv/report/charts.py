@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnconv.ir import Array
+from nnconv.ticks import round_ticks
 
 BINS, BAR_HEIGHT = 41, 100
 PLOT_WIDTH, PLOT_HEIGHT = 500, 170
@@ -83,11 +84,5 @@ def _chart(curves: Mapping[str, Array]) -> Chart:
 
 
 def _ticks(values: Array, first_pixel: float, last_pixel: float) -> dict[float, float]:
-    """Round numbers that enclose zero and the values."""
-    low, high = min(values.min(), 0), max(values.max(), 0)
-    least_step = max(high - low, 1e-30) / 5 if high > low else 1
-    power = 10.0 ** math.floor(math.log10(least_step))
-    step = next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= least_step)
-    first = math.floor(low / step)
-    ticks = np.arange(first, max(math.ceil(high / step), first + 1) + 1) * step
-    return dict(zip(ticks.tolist(), np.linspace(first_pixel, last_pixel, len(ticks)).round(1).tolist(), strict=True))
+    ticks = round_ticks(float(values.min()), float(values.max()))
+    return dict(zip(ticks, np.linspace(first_pixel, last_pixel, len(ticks)).round(1).tolist(), strict=True))

@@ -6,6 +6,8 @@ from typing import BinaryIO
 
 from PIL import Image, ImageDraw, ImageFont
 
+from nnconv.ticks import round_ticks
+
 _Curve = list[tuple[float, float]]
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 1400, 560, 130, 40, 70, 80
 _COLOURS = {"train": "#0072b2", "valid": "#d55e00"}
@@ -27,20 +29,11 @@ def draw_curves(epochs: Sequence[Mapping[str, float]], stream: BinaryIO) -> None
     picture.reduce(2).save(stream, "PNG", compress_level=3)  # drawn large and reduced, for smooth lines
 
 
-def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
-    """Round values that span low..high."""
-    rough = max((high - low) / 5, abs(high) * 1e-4, least_step, 1e-12)
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-    first = math.floor(low / step)
-    return [n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
-
-
 def _panel(name: str, curves: Mapping[str, _Curve], epochs: int) -> Image.Image:
     panel = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
     pen, font = ImageDraw.Draw(panel), ImageFont.load_default(24)
     values = [value for curve in curves.values() for _, value in curve]
-    xs, ys = _ticks(0, epochs, 1), _ticks(min(0, *values), max(values))
+    xs, ys = round_ticks(0, epochs, 1), round_ticks(min(values), max(values))
 
     def place(x: float, y: float) -> tuple[float, float]:
         across, up = x / xs[-1], (y - ys[0]) / (ys[-1] - ys[0])

@@ -9,10 +9,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["DOMAIN", "DOMAIN_VERSION", "ELEMENT_TYPES", "TYPE_NAMES", "pb"]
+__all__ = ["DOMAIN", "DOMAIN_VERSION", "ELEMENT_TYPES", "NORM_OPS", "TYPE_NAMES", "pb"]
 
 DOMAIN = "ai.nnconv"
 DOMAIN_VERSION = 1
+NORM_OPS = {
+    "channels": "ChannelNorm",
+    "channel_blocks": "ChannelBlockNorm",
+    "pixels": "PixelNorm",
+    "contrast": "ContrastNorm",
+}
+"""The op of our domain for each window of a ResponseNorm."""
 
 
 def _load_generated_module() -> ModuleType:

@@ -4,6 +4,7 @@ import click
 
 from nnconv.cli.options import json_option
 from nnconv.cli.output import echo
+from nnconv.cli.table import format_facts
 
 
 @click.command()
@@ -16,8 +17,7 @@ def doctor(as_json: bool) -> None:
     if as_json:
         echo(json.dumps({**facts, "faults": faults}, indent=2))
     else:
-        width = max(map(len, facts))
-        echo("\n".join(f"{name:{width}}  {fact}" for name, fact in facts.items()))
+        echo(format_facts(facts))
         echo("\n" + ("\n\n".join(faults) or "No faults found."))
     if faults:
         raise click.exceptions.Exit(1)

@@ -7,7 +7,7 @@ import click
 from nnconv.cli.data_options import COUNT, batch_option, no_mean_option, range_option, threads_option
 from nnconv.cli.options import PATH, device_option, json_option, source_options
 from nnconv.cli.output import echo
-from nnconv.cli.table import format_table
+from nnconv.cli.table import format_facts, format_table
 
 _CLASSES_SHOWN = 30
 
@@ -47,5 +47,4 @@ def _describe(figures: dict[str, Any]) -> str:
         if len(labels) <= _CLASSES_SHOWN:
             rows = [[label, *row] for label, row in zip(labels, figures["confusion"], strict=True)]
             table = "\n\n" + format_table(["true \\ predicted", *labels], rows)
-    width = max(map(len, facts))
-    return "\n".join(f"{name:{width}}  {fact}" for name, fact in facts.items()) + table
+    return format_facts(facts) + table

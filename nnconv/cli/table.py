@@ -1,6 +1,6 @@
 """Plain-text tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[object]], footer: Sequence[object] = ()) -> str:
@@ -19,6 +19,12 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[object]], footer
         return "  ".join(text.rjust(width) if right else text.ljust(width) for text, width, right in columns).rstrip()
 
     return "\n".join(map(line, cells))
+
+
+def format_facts(facts: Mapping[str, object]) -> str:
+    """A line for each name, with the values aligned."""
+    width = max(map(len, facts))
+    return "\n".join(f"{name:{width}}  {fact}" for name, fact in facts.items())
 
 
 def _cell(value: object) -> str:

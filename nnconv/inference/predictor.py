@@ -14,9 +14,8 @@ from nnconv.data.feed import Feed
 from nnconv.data.slots import Slot
 from nnconv.distributed.team import Team
 from nnconv.errors import DataError, OptionError
-from nnconv.importers.formats import identify
 from nnconv.inference.batching import fixed_batch, load_for_batches, pad_rows
-from nnconv.inference.session import Session
+from nnconv.inference.session import Session, runs_as_it_is
 from nnconv.ir import Array, Model, Preprocessing
 
 
@@ -43,7 +42,7 @@ class Predictor:
         given = {name: value for name, value in options.items() if value}
         self.model: Model | None = None
         self._no_mean, meta = no_mean, None
-        if given.keys() <= {"meta", "seed"} and identify(source) == "onnx":
+        if runs_as_it_is(source, {**given, "meta": None, "seed": None}):
             meta = Path(given["meta"]) if "meta" in given else None
         else:
             self.model = load_for_batches(source, batch, given)

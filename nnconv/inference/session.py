@@ -14,6 +14,11 @@ from nnconv.onnx_external import external_files
 from nnconv.runtime.devices import Placement
 
 
+def runs_as_it_is(source: Path, options: Mapping[str, Any]) -> bool:
+    """An ONNX file that no option changes goes to onnxruntime without being imported, so it may hold any op."""
+    return not any(options.values()) and identify(source) == "onnx"
+
+
 class Session:
     """A model that is ready to run, with the native ops. Threads may share it.
 
@@ -37,11 +42,7 @@ class Session:
         placement, half = Placement.choose(device, precision, threads, takes_fp16=True), precision == "fp16"
         self.device = placement.device
         self.files: tuple[Path, ...]
-        if (
-            not isinstance(model_or_path, Model)
-            and not any(options.values())
-            and identify(path := Path(model_or_path)) == "onnx"
-        ):
+        if not isinstance(model_or_path, Model) and runs_as_it_is(path := Path(model_or_path), options):
             self.files = (path, *external_files(path))
             engine, self._run = start_file(path, placement, half)
         else:

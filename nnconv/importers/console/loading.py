@@ -126,7 +126,8 @@ def _computation(compiled: Compiled) -> set[object]:
 
 
 def _starting_values(project: Project, described: Described, known: Mapping[str, Array]) -> StartingValues:
-    return read_starting_values(described.networks.values(), runs.project_folder(project.path), known)
+    folder = runs.project_folder(project.path.parent) if project.path.name == runs.SNAPSHOT else project.path.parent
+    return read_starting_values(described.networks.values(), folder, known)
 
 
 def _unit_results(compiled: Compiled, tensors: Mapping[str, Value]) -> Iterator[tuple[str, Value]]:

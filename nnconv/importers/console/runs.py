@@ -31,10 +31,10 @@ def runs_in(folder: Path) -> Iterator[Path]:
     return (run for run in found if weights_of(run))
 
 
-def project_folder(project: Path) -> Path:
-    """Where the project lies, or the one of which it is a run's snapshot."""
-    folder = project.absolute().parent
-    return folder.parent.parent if project.name == SNAPSHOT and folder.parent.suffix == ".files" else project.parent
+def project_folder(folder: Path) -> Path:
+    """For a run's folder, the one that holds its project. Any other is its own."""
+    runs = folder.absolute().parent
+    return runs.parent if runs.suffix == ".files" else folder
 
 
 def history_of(run: Path) -> dict[str, tuple[tuple[float, float], ...]]:

@@ -113,8 +113,10 @@ class Sources:
         """The path is from the author's machine, so its end is also looked for near the model and the other data."""
         if not _is_table(wanted):
             return Path(wanted.uri) if wanted.uri and "" not in self.data and Path(wanted.uri).is_dir() else None
+        from nnconv.importers.console.runs import project_folder
+
         home = self.model_path.absolute() if self.model_path.is_dir() else self.model_path.absolute().parent
-        project = home.parent.parent if home.parent.suffix == ".files" else home
+        project = project_folder(home)
         for folder in [*(path.parent for path in self.data.values()), home, project]:
             if found := find_file(wanted.uri, folder):
                 return found

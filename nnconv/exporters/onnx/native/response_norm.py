@@ -10,6 +10,7 @@ from typing import Any
 from nnconv.exporters.onnx.emitter import Emitter, lowers
 from nnconv.exporters.onnx.native.body import Term, call
 from nnconv.ir import Node
+from nnconv.onnx_proto import NORM_OPS
 from nnconv.ops.response_norm import ResponseNorm, ResponseNormGradient
 
 
@@ -81,11 +82,11 @@ class _ChannelBlocks(_Window):
         return totals.op("Gather", self.channels.indices() / self.size, axis=1)
 
 
-_WINDOWS: dict[str, tuple[str, type[_Window]]] = {
-    "channels": ("ChannelNorm", _Channels),
-    "channel_blocks": ("ChannelBlockNorm", _ChannelBlocks),
-    "pixels": ("PixelNorm", _Pixels),
-    "contrast": ("ContrastNorm", _Contrast),
+_WINDOWS: dict[str, type[_Window]] = {
+    "channels": _Channels,
+    "channel_blocks": _ChannelBlocks,
+    "pixels": _Pixels,
+    "contrast": _Contrast,
 }
 
 
@@ -103,7 +104,7 @@ def _norm(kind: Any, x: Term, dy: Term | None = None, *, scale: Any, power: Any,
 
 
 def _call(emitter: Emitter, norm: ResponseNorm, suffix: str, node: Node, *inputs: str) -> str:
-    name, kind = _WINDOWS[norm.window]
+    name, kind = NORM_OPS[norm.window], _WINDOWS[norm.window]
     attributes: dict[str, Any] = {"scale": float(norm.scale), "power": float(norm.power), "bias": float(norm.bias)}
     if norm.window == "channel_blocks":
         attributes["size"] = norm.size

@@ -4,18 +4,13 @@ from typing import Any
 
 from nnconv.importers.onnx.call import Call, translates
 from nnconv.ir import Value
-from nnconv.onnx_proto import DOMAIN
+from nnconv.onnx_proto import DOMAIN, NORM_OPS
 from nnconv.ops.local import LocalConv
 from nnconv.ops.nailbed import Nailbed
 from nnconv.ops.quantize import BinarySigmoid, BinaryTanh, FixedPointQuantize, Pow2Quantize
 from nnconv.ops.response_norm import ResponseNorm
 
-_WINDOWS: dict[str, Any] = {
-    "ChannelNorm": "channels",
-    "ChannelBlockNorm": "channel_blocks",
-    "PixelNorm": "pixels",
-    "ContrastNorm": "contrast",
-}
+_WINDOWS: dict[str, Any] = {name: window for window, name in NORM_OPS.items()}
 
 
 @translates(*_WINDOWS, domain=DOMAIN)

@@ -20,7 +20,7 @@ from nnconv.inference.inputs import open_inputs
 from nnconv.inference.predictor import Predictor
 from nnconv.ir import Batch, Graph, Metadata, Model
 from nnconv.ir.shape import resolve
-from nnconv.passes.costs import costs_by_layer
+from nnconv.ops.costs import costs_by_layer
 from nnconv.passes.expansion import expand, strip_training
 from nnconv.passes.preprocessing import embed_preprocessing
 from nnconv.runtime.devices import choose_device

@@ -18,7 +18,7 @@ from nnconv.importers.convnet.plan import make_plan
 from nnconv.importers.convnet.weights import Weights
 from nnconv.importers.options import LoadOptions
 from nnconv.ir import Costs, Graph, Layer, Model, Value
-from nnconv.passes.costs import costs_by_layer
+from nnconv.ops.costs import costs_by_layer
 from nnconv.pickles import is_pickle
 
 _log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from nnconv.importers.options import LoadOptions
 from nnconv.ir import BATCH, Array, Costs, Dim, Graph, Input, Layer, Metadata, Model, Origin, Value
 from nnconv.onnx_external import external_files
 from nnconv.onnx_proto import pb
-from nnconv.passes.costs import costs_by_layer
+from nnconv.ops.costs import costs_by_layer
 
 _TRANSFORMS = 16
 """How often a graph may cast, reshape or transpose the constants that it stores, before that counts as a table."""

@@ -99,8 +99,8 @@ class Trainer:
         step = self.steps_done
         active = [(t, t.prepare(b, step)) for t, b in zip(self._turns, batches, strict=True) if t.is_active(step)]
         self.scalars, self._snapshot, loss = {}, None, 0.0
-        for turn, feed in active:
-            scalars = turn.take(feed, step, self._seed, share)
+        for turn, checked in active:
+            scalars = turn.take(checked, step, self._seed, share)
             prefix = f"{turn.optimizer.objective.name}/" * (len(self._turns) > 1)
             self.scalars |= {prefix + name: value for name, value in scalars.items()}
             loss += scalars["loss"]

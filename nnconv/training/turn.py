@@ -39,9 +39,9 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Feed:
+class CheckedBatch:
     arrays: dict[str, Array]
-    batch: int
+    size: int
 
 
 class Turn:
@@ -66,19 +66,19 @@ class Turn:
         last = self.optimizer.last_step
         return self.optimizer.first_step <= step and (last is None or step <= last)
 
-    def prepare(self, batch: Mapping[str, Any], step: int) -> Feed:
+    def prepare(self, batch: Mapping[str, Any], step: int) -> CheckedBatch:
         """Check a batch. Nothing changes yet."""
         if self._clocks:
             size = next((len(batch[name]) for name in self.inputs if name in batch), self._run.plan.batch or 1)
             filled = {n: np.full(resolve(shape, size), self._clock(n, step)) for n, shape in self._clocks.items()}
             batch = {**batch, **filled}
         arrays, samples = self._feeder.sized(batch)
-        return Feed(arrays, samples or self._run.plan.batch or 1)
+        return CheckedBatch(arrays, samples or self._run.plan.batch or 1)
 
-    def take(self, feed: Feed, step: int, seed: int, share: float) -> dict[str, float]:
+    def take(self, batch: CheckedBatch, step: int, seed: int, share: float) -> dict[str, float]:
         """Run the step, and let it take effect if its loss is finite."""
         due = tuple(interval for interval in self._by_interval if (step + 1) % interval == 0)
-        program, arrays, team = self._program(feed.batch, due), dict(feed.arrays), self._run.team
+        program, arrays, team = self._program(batch.size, due), dict(batch.arrays), self._run.team
         if program.coefficients:
             arrays[COEFFICIENTS] = np.array(self._coefficients(program, step))
         if keys := program.buffers.get(KEYS):

@@ -31,7 +31,7 @@ def keep_decoded(dataset: Dataset) -> Dataset:
 
 
 @dataclass(frozen=True)
-class Step:
+class StepData:
     batches: list[dict[str, Array]]
     """This rank's samples, for each optimizer."""
     samples: int
@@ -69,11 +69,11 @@ class Batches:
             self._orders[name] = Order(dataset.blocks or [dataset.size], batch, stream, full)
         self.steps_per_epoch = next(iter(self._orders.values())).steps_per_epoch
 
-    def load(self, steps: range) -> AbstractContextManager[Iterator[Step]]:
+    def load(self, steps: range) -> AbstractContextManager[Iterator[StepData]]:
         jobs = ((step, {name: order.rows(step) for name, order in self._orders.items()}) for step in steps)
         return prefetch(self._read, jobs, any(feed.decodes for feed in self._feeds.values()))
 
-    def _read(self, job: tuple[int, Mapping[str, Array]]) -> Step:
+    def _read(self, job: tuple[int, Mapping[str, Array]]) -> StepData:
         step, rows = job
         samples = len(next(iter(rows.values())))
         mine = self._team.share(samples)
@@ -85,4 +85,6 @@ class Batches:
                 Crops.draw(np.random.default_rng([self._seed, _CROPS, step]), samples)[mine] if feed.has_crop else None
             )
             read[name] = feed.read(rows[name][mine], crops)
-        return Step([{name: read[home][name] for name, home in homes.items()} for homes in self._homes], samples, share)
+        return StepData(
+            [{name: read[home][name] for name, home in homes.items()} for homes in self._homes], samples, share
+        )

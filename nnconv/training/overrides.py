@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from nnconv.errors import OptionError, suggestion
 from nnconv.ir import Model
 from nnconv.ir.plan import Optimizer, Plan, Schedule
-from nnconv.training.graph.solvers import SOLVERS, decoupled_decay
+from nnconv.training.graph.coefficients import decoupled_decay
+from nnconv.training.graph.solvers import SOLVERS
 
 
 def override(

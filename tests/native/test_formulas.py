@@ -12,7 +12,8 @@ from nnconv.ops.binary import Where
 from nnconv.ops.formula import OPERATIONS
 from nnconv.ops.unary import Unary
 from nnconv.training.graph.kernels import Kernels
-from nnconv.training.graph.solvers import SOLVERS, Update
+from nnconv.training.graph.rules import Update
+from nnconv.training.graph.solvers import SOLVERS
 
 from .forms import KERNELS
 from .steps import graph_of, native, portable, random_feeds

@@ -5,38 +5,26 @@ from collections.abc import Iterable
 from nnconv.importers.console.functions import set_field
 from nnconv.importers.console.ini import Section
 from nnconv.importers.nnabla.schema import Message, block_name
+from nnconv.ir.solver_defaults import SOLVER_DEFAULTS
 
-_ADAM = {"alpha": 0.001, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
-_MOMENTUM = {"lr": 0.01, "momentum": 0.9}
-
-# Each solver's arguments with their defaults, in the order in which a project stores them.
-_SOLVERS: dict[str, dict[str, float]] = {
-    "Adam": _ADAM,
-    "AMSGRAD": _ADAM,
-    "Adamax": _ADAM | {"alpha": 0.002},
-    "AdamW": _ADAM | {"wd": 1e-4},
-    "AdaBound": _ADAM | {"final_lr": 0.1, "gamma": 0.001},
-    "AMSBound": _ADAM | {"final_lr": 0.1, "gamma": 0.001},
-    "AdaBelief": _ADAM | {"wd": 1e-4, "amsgrad": 0, "weight_decouple": 0, "fixed_decay": 0, "rectify": 0},
-    "Sgd": {"lr": 0.01},
-    "Momentum": _MOMENTUM,
-    "Nesterov": _MOMENTUM,
-    "SgdW": _MOMENTUM | {"lr": 0.001, "wd": 1e-4},
-    "Lars": _MOMENTUM | {"lr": 0.001, "coefficient": 0.001, "eps": 1e-6},
-    "Adagrad": {"lr": 0.01, "eps": 1e-8},
-    "Adadelta": {"lr": 1, "decay": 0.95, "eps": 1e-6},
-    "RMSprop": {"lr": 0.001, "decay": 0.9, "eps": 1e-8},
+_DECAY = {"wd": 1e-4}
+_OPTIONAL: dict[str, dict[str, float]] = {
+    "SgdW": _DECAY,
+    "AdamW": _DECAY,
+    "AdaBelief": _DECAY | {"amsgrad": 0, "weight_decouple": 0, "fixed_decay": 0, "rectify": 0},
 }
+"""The arguments that a project stores after the solver's needed ones."""
 
 _SPELLINGS = {"learningrate": "lr", "epsilon": "eps", "weight_decay": "wd", "finallr": "final_lr"}
 
 
 def describe_solver(solver: Message, section: Section, per_epoch: int, total: int) -> None:
     """`per_epoch` and `total` count iterations."""
-    solver.type = _choice(section, "SolverName", _SOLVERS)
+    solver.type = _choice(section, "SolverName", dict.fromkeys(["Adam", *SOLVER_DEFAULTS]))
     solver.weight_decay = section.real("WeightDecay", 0)
-    settings = dict(_SOLVERS[solver.type])
-    for index, name in enumerate(_SOLVERS[solver.type]):
+    rate, needed = SOLVER_DEFAULTS[solver.type]
+    settings = {"alpha" if "beta1" in needed else "lr": rate, **needed, **_OPTIONAL.get(solver.type, {})}
+    for index, name in enumerate(list(settings)):
         label = section.text(f"SolverParameterName_{index}").lower().replace(" ", "_")
         label = _SPELLINGS.get(label, label)
         if f"SolverParameter_{index}" in section:

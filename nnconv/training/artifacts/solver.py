@@ -9,7 +9,9 @@ from nnconv.errors import ModelError
 from nnconv.ir import Array, Parameter, Value
 from nnconv.ir.plan import Learning, Optimizer
 from nnconv.ir.shape import static
-from nnconv.training.graph.solvers import SOLVERS, Update, decoupled_decay
+from nnconv.training.graph.coefficients import decoupled_decay
+from nnconv.training.graph.rules import Update
+from nnconv.training.graph.solvers import SOLVERS
 from nnconv.training.graph.update import limit_norms
 
 _TIMELESS = ("Sgd", "Momentum", "Nesterov", "SgdW", "Lars", "Adagrad", "Adadelta", "RMSprop", "AMSGRAD")

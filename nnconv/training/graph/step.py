@@ -12,11 +12,11 @@ from nnconv.ops.layout import concat, narrow, reshape
 from nnconv.passes.batch import fix_batch
 from nnconv.passes.expansion import expand
 from nnconv.training.graph.backward import Pass, backward_pass, per_sample_shapes, trained_names
+from nnconv.training.graph.coefficients import Coefficient
 from nnconv.training.graph.draws import key_draws
 from nnconv.training.graph.kernels import Kernels
 from nnconv.training.graph.keys import parameter_key
 from nnconv.training.graph.layouts import Layout
-from nnconv.training.graph.solvers import Coefficient
 from nnconv.training.graph.update import Updater
 
 COEFFICIENTS = "step/coefficients"

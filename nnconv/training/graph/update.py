@@ -9,10 +9,12 @@ from nnconv.ops.binary import Where
 from nnconv.ops.layout import reshape
 from nnconv.ops.reduction import reduce
 from nnconv.ops.unary import Clip, Unary
+from nnconv.training.graph.coefficients import Coefficient, scheduled_rate
 from nnconv.training.graph.keys import parameter_key, solver_key
 from nnconv.training.graph.layouts import Layout
+from nnconv.training.graph.rules import Update
 from nnconv.training.graph.schedules import is_constant
-from nnconv.training.graph.solvers import SOLVERS, Coefficient, Update, buffer_names, scheduled_rate
+from nnconv.training.graph.solvers import SOLVERS, buffer_names
 
 SUMMED = "gradient"
 """The buffer in which gradients add up over an update interval."""

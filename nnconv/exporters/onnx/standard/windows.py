@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nnconv import limits
 from nnconv.exporters.onnx.emitter import Emitter, lowers
 from nnconv.ir import Node
+from nnconv.ir.shape import is_static, static
 from nnconv.ops.convolution import Conv, ConvTranspose
 from nnconv.ops.layout import Pad, Transpose
 from nnconv.ops.pooling import AveragePool, MaxPool, SumPool, Unpool
@@ -62,6 +64,13 @@ def sum_pool(e: Emitter, op: SumPool, node: Node, x: str) -> str:
 
 @lowers(Unpool)
 def unpool(e: Emitter, op: Unpool, node: Node, x: str) -> str:
+    if e.inline and len(op.factors) != 4 and op.factors[0] == 1 and is_static(node.output.shape[1:]):
+        # OpenCV's Resize takes four axes and no other number.
+        for axis, (length, factor) in enumerate(zip(static(node.output.shape[1:]), op.factors[1:], strict=True), 1):
+            if factor > 1:
+                limits.reserve_table(2 * length)
+                x = e.op("Gather", x, e.ints(np.arange(length) // factor), axis=axis)
+        return x
     scales = e.const(op.factors)
     return e.op(
         "Resize", x, "", scales, mode="nearest", nearest_mode="floor", coordinate_transformation_mode="asymmetric"

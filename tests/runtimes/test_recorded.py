@@ -15,8 +15,6 @@ SHORTCOMINGS = {
     ("opencv", "random_erase_never"): "it has no random ops",
     ("opencv", "sigmoid_cross_entropy_large"): "its Softplus overflows",
     ("opencv", "softmax_cross_entropy_large"): "its LogSoftmax underflows",
-    **{("opencv", f"{kind}_normalization"): "it fuses the ops wrongly" for kind in ("layer", "instance")},
-    **{("opencv", f"unpooling_{kind}"): "its Resize takes four axes" for kind in ("1d", "3d", "no_channel")},
 }
 
 

@@ -13,6 +13,7 @@ from nnconv.ops.gradient_flow import ScaleGradient, StraightThrough
 from nnconv.ops.layout import Broadcast, flatten, move_axis, reshape, transpose
 from nnconv.ops.linear import MatMul
 from nnconv.ops.reduction import count, reduce
+from nnconv.ops.standardizing import standardize
 from nnconv.ops.unary import Unary
 
 layer = Family("Normalisation")
@@ -56,12 +57,12 @@ def mean_subtraction(p: Message, x: Value, mean: Value, steps: Value) -> Results
 
 @layer("LayerNormalization")
 def layer_normalization(p: Message, x: Value, *stored: Value) -> Value:
-    return _rescale(p, _standardize(x, other_axes(x, p.batch_axis), p.eps), stored)
+    return _rescale(p, standardize(x, other_axes(x, p.batch_axis), p.eps).result, stored)
 
 
 @layer("InstanceNormalization")
 def instance_normalization(p: Message, x: Value, *stored: Value) -> Value:
-    return _rescale(p, _standardize(x, other_axes(x, [*p.batch_axis, p.channel_axis]), p.eps), stored)
+    return _rescale(p, standardize(x, other_axes(x, [*p.batch_axis, p.channel_axis]), p.eps).result, stored)
 
 
 @layer("GroupNormalization")
@@ -71,12 +72,12 @@ def group_normalization(p: Message, x: Value, *stored: Value) -> Value:
     require(p.num_groups > 0 and channels % p.num_groups == 0, f"{channels} channels cannot form {p.num_groups} groups")
     groups = reshape(x, replace(x.shape, axis, p.num_groups, channels // p.num_groups))
     within = [other + (other >= axis) for other in other_axes(x, p.batch_axis)]
-    return _rescale(p, reshape(_standardize(groups, within, p.eps), x.shape), stored)
+    return _rescale(p, reshape(standardize(groups, within, p.eps).result, x.shape), stored)
 
 
 @layer("TensorNormalization")
 def tensor_normalization(p: Message, x: Value, *stored: Value) -> Value:
-    return _rescale(p, _standardize(x, other_axes(x, p.axes), p.eps), stored)
+    return _rescale(p, standardize(x, other_axes(x, p.axes), p.eps).result, stored)
 
 
 @layer("NormNormalization", note="`eps` has no effect, as in nnabla.")
@@ -92,7 +93,7 @@ def weight_normalization(p: Message, w: Value, gain: Value) -> Value:
 
 @layer("WeightStandardization")
 def weight_standardization(p: Message, w: Value) -> Value:
-    return _standardize(w, other_axes(w, [p.channel_axis]), p.eps)
+    return standardize(w, other_axes(w, [p.channel_axis]), p.eps).result
 
 
 @layer("SpectralNorm")
@@ -133,11 +134,6 @@ def _batch_norm(p: Message, x: Value, beta: Value | None, gamma: Value | None, m
             overwritten[running] = running * p.decay_rate + reshape(current * (1 - p.decay_rate), running.shape)
     y = BatchNorm(p.eps, p.decay_rate)(images, per_map(gamma, 1), per_map(beta), *statistics)
     return Results([transpose(reshape(y, moved.shape), [order.index(axis) for axis in range(x.rank)])], overwritten)
-
-
-def _standardize(x: Value, axes: Sequence[int], eps: float) -> Value:
-    deviation = x - reduce("mean", x, axes, keep=True)
-    return deviation / Unary("sqrt")(reduce("mean", deviation**2, axes, keep=True) + eps)
 
 
 def _bias_and_scale(p: Message, stored: Sequence[Value]) -> tuple[Value | None, Value | None]:

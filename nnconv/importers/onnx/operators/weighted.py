@@ -1,15 +1,12 @@
 """Matrix products and normalisations."""
 
-from collections.abc import Iterable
-
 from nnconv.importers.onnx.call import Call, refuse_unless, translates
 from nnconv.ir import Parameter, Value
 from nnconv.ops.batch_norm import BatchNorm, batch_statistics, spread_over_maps
 from nnconv.ops.layout import flip, reshape, transpose
 from nnconv.ops.linear import Dense, MatMul
-from nnconv.ops.reduction import reduce
 from nnconv.ops.response_norm import ResponseNorm
-from nnconv.ops.unary import Unary
+from nnconv.ops.standardizing import standardize
 
 
 @translates("Gemm")
@@ -51,26 +48,17 @@ def batch_norm(c: Call) -> Value | list[Value]:
     return [op(x, gamma, beta, mean, var), new_mean, new_var]
 
 
-def _standardized(x: Value, axes: Iterable[int], epsilon: float) -> tuple[Value, Value, Value]:
-    """The result, the mean and the inverse of the deviation."""
-    axes = list(axes)
-    mean = reduce("mean", x, axes, keep=True)
-    centred = x - mean
-    inverse = 1 / Unary("sqrt")(reduce("mean", centred * centred, axes, keep=True) + epsilon)
-    return centred * inverse, mean, inverse
-
-
 @translates("InstanceNormalization")
 def instance_norm(c: Call) -> Value:
-    y = _standardized(c[0], range(2, c[0].rank), c.attribute("epsilon", 1e-5))[0]
+    y = standardize(c[0], range(2, c[0].rank), c.attribute("epsilon", 1e-5)).result
     return y * spread_over_maps(c[1], y) + spread_over_maps(c[2], y)
 
 
 @translates("LayerNormalization")
 def layer_norm(c: Call) -> list[Value]:
     refuse_unless(c.attribute("stash_type", 1) == 1, "another stash_type than float32")
-    y, mean, inverse = _standardized(c[0], range(c.axis(-1), c[0].rank), c.attribute("epsilon", 1e-5))
-    return [y * c[1] + c[2] if c.has(2) else y * c[1], mean, inverse]
+    y, mean, spread = standardize(c[0], range(c.axis(-1), c[0].rank), c.attribute("epsilon", 1e-5))
+    return [y * c[1] + c[2] if c.has(2) else y * c[1], mean, 1 / spread]
 
 
 @translates("LRN")

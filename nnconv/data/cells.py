@@ -8,7 +8,8 @@ import numpy as np
 
 from nnconv.data import images
 from nnconv.data.arrays import read_npy
-from nnconv.data.csv_text import Numbers, read_rows
+from nnconv.data.csv_numbers import Numbers
+from nnconv.data.csv_text import read_rows
 from nnconv.data.dataset import Column, RowError, Wanted
 from nnconv.data.paths import find_file
 from nnconv.errors import DataError, Error

@@ -12,7 +12,8 @@ import numpy as np
 
 from nnconv.data.arrays import Spool
 from nnconv.data.cells import file_column, names_file
-from nnconv.data.csv_text import Numbers, Row, is_number, read_rows
+from nnconv.data.csv_numbers import Numbers, is_number
+from nnconv.data.csv_text import Row, read_rows
 from nnconv.data.dataset import ArrayColumn, Column, Dataset
 from nnconv.data.paths import find_file
 from nnconv.errors import DataError

@@ -10,7 +10,8 @@ import numpy as np
 
 from nnconv.data.arrays import Spool, write_arrays
 from nnconv.data.console_csv import read_table
-from nnconv.data.csv_text import format_rows, with_decimal_points
+from nnconv.data.csv_numbers import with_decimal_points
+from nnconv.data.csv_text import format_rows
 from nnconv.data.dataset import Dataset
 from nnconv.errors import DataError
 from nnconv.inference.scores import are_probabilities, as_scores, class_names, top_classes

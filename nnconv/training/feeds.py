@@ -17,7 +17,7 @@ class SampleError(DataError):
 
     def __init__(self, name: str, row: int, problem: str) -> None:
         super().__init__(f"'{name}', sample {row} of the batch: {problem}")
-        self.name, self.row, self.problem = name, row, problem
+        self.name, self.row = name, row
 
 
 class Feeder:

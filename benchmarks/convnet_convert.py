@@ -10,24 +10,24 @@ import tempfile
 from pathlib import Path
 
 from nets.convnet import alexnet
-from nnabla_convert import measure
+from processes import NNCONV, measure
 
 DIGITS = Path(__file__).parents[1] / "examples" / "digits" / "checkpoint"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        nnconv, target = [sys.executable, "-m", "nnconv"], Path(scratch, "net.onnx")
+        target = Path(scratch, "net.onnx")
         large = [alexnet(Path(scratch, "alexnet.cfg")), target, "--input-shape", "data=3,224,224"]
         commands = {
             "`python -c 'import onnx'`": [sys.executable, "-c", "import onnx"],
-            "`nnconv --help`": [*nnconv, "--help"],
-            "`convert`, the digits checkpoint": [*nnconv, "convert", DIGITS, target],
-            "`convert`, AlexNet's definition": [*nnconv, "convert", *large],
+            "`nnconv --help`": [*NNCONV, "--help"],
+            "`convert`, the digits checkpoint": [*NNCONV, "convert", DIGITS, target],
+            "`convert`, AlexNet's definition": [*NNCONV, "convert", *large],
         }
         print("| Process | Seconds | Peak memory, MiB | Written, MiB |\n|---|---|---|---|")
         for title, command in commands.items():
-            seconds, memory = measure(command, 5)
+            seconds, _, memory = measure(command, 5)
             written = f"{target.stat().st_size / 2**20:.2f}" if target.exists() else ""
             print(f"| {title} | {seconds:.2f} | {memory:.0f} | {written} |", flush=True)
 

@@ -5,12 +5,11 @@ python benchmarks/exports.py
 Each is a whole process. They take turns, so that they meet the same load, and each figure is the best of five.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
-from nnabla_convert import measure
-from nnabla_nets import resnet50
+from nets.nnabla import resnet50
+from processes import NNCONV, measure
 
 ROUNDS = 5
 
@@ -24,15 +23,12 @@ def main() -> None:
             "PyTorch": ["convert", source, folder / "net.py"],
             "HTML report": ["inspect", source, "--html", folder / "report.html"],
         }
-        rounds = [
-            {name: measure([sys.executable, "-m", "nnconv", *words], 1) for name, words in commands.items()}
-            for _ in range(ROUNDS)
-        ]
+        rounds = [{name: measure([*NNCONV, *words]) for name, words in commands.items()} for _ in range(ROUNDS)]
     best = {name: min(figures[name] for figures in rounds) for name in commands}
     print("| ResNet-50 to | Seconds | Times ONNX | Peak memory, MiB |")
     print("|---|---|---|---|")
-    for name, (seconds, memory) in best.items():
-        print(f"| {name} | {seconds:.2f} | {seconds / best['ONNX'][0]:.2f} | {memory:.0f} |")
+    for name, (seconds, _, memory) in best.items():
+        print(f"| {name} | {seconds:.2f} | {seconds / best['ONNX'].seconds:.2f} | {memory:.0f} |")
 
 
 if __name__ == "__main__":

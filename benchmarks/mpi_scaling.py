@@ -14,6 +14,7 @@ from pathlib import Path
 
 import synthetic
 from nets import convnet
+from processes import NNCONV
 
 import nnconv
 
@@ -21,7 +22,7 @@ ROUNDS, EPOCHS, SAMPLES = 2, 4, 16 * 128
 
 
 def rate(ranks: int, command: list[str]) -> float:
-    launch = ["mpiexec", "-n", str(ranks), sys.executable, "-m", "nnconv"]
+    launch = ["mpiexec", "-n", str(ranks), *NNCONV]
     done = subprocess.run([*launch, *command, "--threads", "1"], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)

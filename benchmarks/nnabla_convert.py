@@ -8,8 +8,6 @@ is measured. Conversions are whole processes, and each figure is the best of sev
 
 import argparse
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -17,34 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from nnabla_nets import chain, lenet, resnet50
+from nets.nnabla import chain, lenet, resnet50
+from processes import NNCONV, measure
 
 NETS = (("LeNet", lenet, 64), ("ResNet-50", resnet50, 1))
 SECONDS_OF_RUNS = 3.0
-
-# A child's peak memory starts at its parent's, so a small process does the measuring.
-_MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
-
-
-def measure(command: Sequence[object], repeats: int) -> tuple[float, float]:
-    """Seconds and peak MiB."""
-    results = []
-    for _ in range(repeats):
-        done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(done.stderr)
-        seconds, memory = map(float, done.stdout.split())
-        results.append((seconds, memory))
-    return min(results)
-
-
-def convert(source: Path, target: Path, repeats: int = 3) -> tuple[float, float]:
-    return measure([sys.executable, "-m", "nnconv", "convert", source, target], repeats)
 
 
 def run_times(paths: Sequence[Path], batch: int) -> list[float]:
@@ -71,11 +46,11 @@ def compare(folder: Path, nnabla_cli: str | None) -> None:
     print("|---|---|---|---|---|---|")
     for name, write, batch in NETS:
         source, targets = write(folder / "net.nnp"), [folder / "ours.onnx"]
-        figures = {"nnconv": convert(source, targets[0])}
+        figures = {"nnconv": measure([*NNCONV, "convert", source, targets[0]], 3)}
         if nnabla_cli:
             targets.append(folder / "theirs.onnx")
             figures["nnabla_cli"] = measure([nnabla_cli, "convert", "-b", batch, source, targets[1]], 2)
-        for (tool, (seconds, memory)), run in zip(figures.items(), run_times(targets, batch), strict=True):
+        for (tool, (seconds, _, memory)), run in zip(figures.items(), run_times(targets, batch), strict=True):
             print(f"| {name} | {tool} | {seconds:.2f} | {memory:.0f} | {batch} | {run:.3g} |", flush=True)
 
 
@@ -84,7 +59,7 @@ def growth(folder: Path) -> None:
     print("|---|---|---|---|")
     before = None
     for layers in (4, 500, 2000, 8000):
-        seconds, memory = convert(chain(folder / "net.nnp", layers), folder / "ours.onnx", 2)
+        seconds, _, memory = measure([*NNCONV, "convert", chain(folder / "net.nnp", layers), folder / "ours.onnx"], 2)
         slope = f"{1000 * (seconds - before[1]) / (layers - before[0]):.2f}" if before else ""
         print(f"| {layers} | {seconds:.2f} | {slope} | {memory:.0f} |", flush=True)
         before = layers, seconds

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import nnabla_nets
-
 import nnconv
 from nets import convnet, nnabla
 
@@ -34,12 +32,12 @@ NETS = {
     "conv-local-11pct": Net(convnet.cifar_local_11pct, "special", 24, trained=True),
     "AlexNet": Net(convnet.alexnet, "special", 227),
     "multi-scale": Net(convnet.multi_scale, "special", 64),
-    "LeNet": Net(nnabla_nets.lenet, "standard"),
+    "LeNet": Net(nnabla.lenet, "standard"),
     "binary-LeNet": Net(nnabla.binary_lenet, "special"),
     "binary-MLP": Net(nnabla.binary_mlp, "special"),
     "binary-convolution": Net(nnabla.binary_convolution, "binary layer"),
     "binary-affine": Net(nnabla.binary_affine, "binary layer"),
     "Pow2-LeNet": Net(nnabla.pow2_lenet, "special"),
     "LSTM": Net(nnabla.lstm, "standard"),
-    "ResNet-50": Net(nnabla_nets.resnet50, "standard"),
+    "ResNet-50": Net(nnabla.resnet50, "standard"),
 }

@@ -1,10 +1,41 @@
-"""Quantised and recurrent nets as .nnp files."""
+"""Standard, quantised and recurrent nets as .nnp files."""
 
 from pathlib import Path
 
-from nnabla_nets import Net
+from nets.nnp import Net
 
 LSTM_STEPS, LSTM_INPUTS, LSTM_UNITS = 28, 28, 128
+
+
+def lenet(path: Path) -> Path:
+    net = Net(1, 28, 28)
+    x = net.input
+    for _ in range(2):
+        x = net.layer("ReLU", net.pool("MaxPooling", net.convolution(x, 16, 5, bias=True), 2, 2))
+    return net.save(net.layer("Softmax", net.affine(net.layer("ReLU", net.affine(x, 50)), 10), axis=1), path)
+
+
+def resnet50(path: Path) -> Path:
+    net = Net(3, 224, 224)
+    x = net.pool("MaxPooling", net.layer("ReLU", net.normalize(net.convolution(net.input, 64, 7, 2, 3))), 3, 2, 1)
+    for maps, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
+        for block in range(blocks):
+            stride = 2 if block == 0 and maps > 64 else 1
+            y = net.layer("ReLU", net.normalize(net.convolution(x, maps, 1)))
+            y = net.layer("ReLU", net.normalize(net.convolution(y, maps, 3, stride, 1)))
+            y = net.normalize(net.convolution(y, 4 * maps, 1))
+            shortcut = x if block else net.normalize(net.convolution(x, 4 * maps, 1, stride))
+            x = net.layer("ReLU", net.layer("Add2", y, shortcut))
+    return net.save(net.affine(net.pool("AveragePooling", x, 7, 7, including_pad=True), 1000), path)
+
+
+def chain(path: Path, layers: int) -> Path:
+    """Small residual blocks of four layers each."""
+    net = Net(4, 8, 8)
+    x = net.input
+    for _ in range(layers // 4):
+        x = net.layer("Add2", x, net.layer("ReLU", net.normalize(net.convolution(x, 4, 3, pad=1))))
+    return net.save(x, path)
 
 
 def _binarized(net: Net, x: str) -> str:

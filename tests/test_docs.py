@@ -6,14 +6,12 @@ import shlex
 import shutil
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from nnconv.cli import main
+from tests.commands.support import invoke
+from tests.support import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pages = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 
@@ -51,8 +49,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         if language == "python" and can_import(code):
             exec(compile(code, page.name, "exec"), {})
         for arguments in commands(code) if language == "sh" else ():
-            result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-            assert result.exit_code == 0, (arguments, result.output)
+            invoke(*arguments)
 
 
 @pages
@@ -71,4 +68,4 @@ def test_the_readme_lists_every_page():
 
 def test_shell_completion():
     environment = {"_NNCONV_COMPLETE": "bash_complete", "COMP_WORDS": "nnconv convert --inl", "COMP_CWORD": "2"}
-    assert CliRunner().invoke(main, prog_name="nnconv", env=environment).stdout == "plain,--inline\n"
+    assert invoke(prog_name="nnconv", env=environment).stdout == "plain,--inline\n"

@@ -3,19 +3,10 @@ import pytest
 
 import nnconv
 from nnconv.pickles import read_pickle
-from tests.commands.support import (
-    CROPPED,
-    DIGITS,
-    as_json,
-    identity,
-    invoke,
-    linear_network,
-    read_csv,
-    refusal,
-    write_classes,
-    write_table,
-)
-from tests.convnet.support import RECORDED, read_case
+from tests.commands.models import identity, linear_network
+from tests.commands.support import as_json, invoke, read_csv, refusal
+from tests.convnet.support import CROPPED, DIGITS, RECORDED, read_case
+from tests.data_files.datasets import write_classes, write_table
 
 
 @pytest.mark.parametrize("converted", [False, True])

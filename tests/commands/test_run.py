@@ -1,5 +1,4 @@
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,24 +6,13 @@ from onnx import helper
 
 import nnconv
 from nnconv.pickles import read_pickle
-from tests.commands.support import (
-    CROPPED,
-    DIGITS,
-    as_json,
-    identity,
-    invoke,
-    linear_network,
-    outputs,
-    read_csv,
-    refusal,
-    start,
-    wait_until,
-    write_image,
-    write_onnx,
-)
-from tests.convnet.support import read_case
+from tests.commands.models import identity, linear_network, write_onnx
+from tests.commands.support import as_json, invoke, outputs, read_csv, refusal, start, wait_until
+from tests.convnet.support import CROPPED, DIGITS, read_case
+from tests.data_files.datasets import write_image
+from tests.support import CORPUS
 
-TITANIC = Path(__file__).parents[3] / "shared" / "corpus" / "console" / "titanic"
+TITANIC = CORPUS / "titanic"
 META = ("--meta", CROPPED / "data" / "batches.meta")
 _, INPUTS, RECORDED = read_case("digits-cropped")
 STORED = np.array(read_pickle(CROPPED / "data" / "data_batch_6")["data"]).T[:4].reshape(4, 3, 32, 32)

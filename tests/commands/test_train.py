@@ -10,24 +10,12 @@ from PIL import Image
 
 import nnconv
 from nnconv.data.checkpoint import read_checkpoint
-from tests.commands.support import (
-    COMMAND,
-    DIGITS,
-    as_json,
-    invoke,
-    linear_network,
-    read_csv,
-    refusal,
-    saved,
-    small_net,
-    stripes,
-    write_batches,
-    write_classes,
-    write_idx,
-    write_image,
-    write_table,
-)
-from tests.convnet.support import RECORDED
+from tests.commands.models import linear_network, small_net
+from tests.commands.run_folders import saved
+from tests.commands.support import COMMAND, as_json, invoke, read_csv, refusal
+from tests.convnet.support import DIGITS, RECORDED
+from tests.data_files.datasets import stripes, write_batches, write_classes, write_idx, write_image, write_table
+from tests.support import TEST_DATA
 
 IMAGES, LABELS = stripes(60)
 
@@ -182,7 +170,7 @@ def test_a_checkpoint_is_plain_arrays_and_versioned(tmp_path, job):
 def test_a_checkpoint_of_version_1_still_resumes(tmp_path):
     """tests/data/run-version-1 is `small_net` after one epoch on these batches."""
     data = write_batches(tmp_path / "data", IMAGES, LABELS, [20, 25, 15])
-    shutil.copytree(RECORDED.parent / "run-version-1", tmp_path / "old")
+    shutil.copytree(TEST_DATA / "run-version-1", tmp_path / "old")
     job = ("train", small_net(tmp_path), "--data", data, "--epochs", 2, "--batch", 8)
     invoke(*job, "--out", tmp_path / "old", "--resume")
     invoke(*job, "--out", tmp_path / "new")

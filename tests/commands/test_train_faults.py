@@ -5,23 +5,10 @@ import pytest
 
 import nnconv
 from nnconv.training.run.run_folder import claim
-from tests.commands.support import (
-    assert_same_run,
-    has_progress,
-    invoke,
-    linear_network,
-    read_csv,
-    refusal,
-    saved,
-    small_net,
-    start,
-    stripes,
-    wait_until,
-    write_batches,
-    write_classes,
-    write_image,
-    write_table,
-)
+from tests.commands.models import linear_network, small_net
+from tests.commands.run_folders import assert_same_run, has_progress, saved
+from tests.commands.support import invoke, read_csv, refusal, start, wait_until
+from tests.data_files.datasets import stripes, write_batches, write_classes, write_image, write_table
 
 IMAGES, LABELS = stripes(630)
 
@@ -31,19 +18,8 @@ def unbroken(tmp_path_factory):
     """A job with every kind of random draw, and the folder that it leaves."""
     folder = tmp_path_factory.mktemp("unbroken")
     data = write_batches(folder / "data", IMAGES, LABELS, [301, 299, 30])
-    job = (
-        "train",
-        small_net(folder, extra="dropout=0.2"),
-        "--data",
-        data,
-        "--device",
-        "cpu",
-        "--threads",
-        1,
-        "--batch",
-        2,
-    )
-    job += ("--epochs", 12, "--lr", 0.002, "--crop-border", 1, "--shuffle", "--seed", 4)
+    job = ("train", small_net(folder, extra="dropout=0.2"), "--data", data, "--device", "cpu", "--threads", 1)
+    job += ("--batch", 2, "--epochs", 12, "--lr", 0.002, "--crop-border", 1, "--shuffle", "--seed", 4)
     invoke(*job, "--out", folder / "run")
     return job, folder / "run"
 

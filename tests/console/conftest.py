@@ -1,7 +1,8 @@
 import pytest
 
 import nnconv
-from tests.console.projects import sample, write, write_weights
+from tests.console.projects import write
+from tests.support import noise, write_weights
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def trained(load, tmp_path):
     """Loads a project with random weights of the given shapes, which must be exactly its parameters."""
 
     def trained(networks, shapes, **options):
-        weights = {name: sample(*shape, seed=seed) for seed, (name, shape) in enumerate(shapes.items(), 1)}
+        weights = {name: noise(*shape, seed=seed) for seed, (name, shape) in enumerate(shapes.items(), 1)}
         weights |= {name: abs(value) + 0.5 for name, value in weights.items() if name.endswith("/var")}
         model = load(networks, weights=write_weights(tmp_path / "weights.h5", weights), **options)
         assert {name: value.shape for name, value in model.parameters.items()} == shapes

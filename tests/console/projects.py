@@ -1,9 +1,8 @@
-"""Writes small console projects for the tests, and runs them."""
+"""Writes small console projects."""
 
-import h5py
-import numpy as np
+import itertools
 
-import nnconv
+from tests.support import put
 
 
 def layer(name, kind, *inputs, pins=(), **properties):
@@ -14,6 +13,35 @@ def layer(name, kind, *inputs, pins=(), **properties):
 
 def data(size, name="x", **properties):
     return layer(name, "Input", Size=size, **properties)
+
+
+def argument(name, value, kind="Float"):
+    return layer(name, "Argument", Value=value, Type=kind)
+
+
+def unit(name, network, *inputs, **properties):
+    return layer(name, "Unit", *inputs, Network=network, **properties)
+
+
+def dense(name, source, size=4, **properties):
+    return layer(name, "Affine", source, OutShape=size, WithBias=False, **properties)
+
+
+def repeat(name, source, times, *body):
+    return [layer(name, "RepeatStart", source, Times=times), *body, layer(f"{name}End", "RepeatEnd", body[-1][0])]
+
+
+def nested(depth, width):
+    """Networks of which each holds `width` Units of the next."""
+    names = ["Main", *(f"U{level}" for level in range(depth))]
+    networks = {names[-1]: [data(4), layer("t", "Tanh", "x")]}
+    for outer, inner in itertools.pairwise(names):
+        networks[outer] = [data(4, "u0"), *(unit(f"u{index + 1}", inner, f"u{index}") for index in range(width))]
+    return networks
+
+
+SCALE = [data(99, "i"), argument("k", 2), layer("m", "MulScalar", "i", Value="*k")]
+DENSE = [data(99, "i"), layer("c", "Affine", "i", OutShape="Input[0]", WithBias=False)]
 
 
 def project_text(networks, executor="MainRuntime", sections=None):
@@ -42,31 +70,4 @@ def project_text(networks, executor="MainRuntime", sections=None):
 
 
 def write(folder, networks, name="net.sdcproj", **options):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_text(project_text(networks, **options), encoding="utf-8")
-    return folder / name
-
-
-def write_weights(path, weights):
-    with h5py.File(path, "w") as file:
-        for name, value in weights.items():
-            file[name] = np.asarray(value, np.float32)
-    return path
-
-
-def sample(*shape, seed=0):
-    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
-
-
-def outputs(model, **inputs):
-    return nnconv.Session(model, device="cpu").run({name: np.float32(value) for name, value in inputs.items()})
-
-
-def output(model, **inputs):
-    (only,) = outputs(model, **inputs).values()
-    return only
-
-
-def close(got, want):
-    assert got.shape == np.shape(want)
-    np.testing.assert_allclose(got, want, rtol=2e-5, atol=2e-5)
+    return put(folder / name, project_text(networks, **options))

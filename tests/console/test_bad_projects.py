@@ -1,15 +1,12 @@
 """Every fault is reported with its place, and all of them in one run."""
 
-import itertools
 import re
 
 import pytest
 
 import nnconv
 from nnconv import limits
-from tests.console.projects import data, layer, project_text, write
-from tests.console.test_loops import repeat
-from tests.console.test_units import SCALE, argument, unit
+from tests.console.projects import SCALE, argument, data, layer, nested, project_text, repeat, unit, write
 
 
 def test_a_message_names_file_line_network_layer_and_property(tmp_path):
@@ -148,15 +145,6 @@ def test_a_damaged_file(tmp_path, old, new, fault):
     (tmp_path / "net.sdcproj").write_text(project_text([data(4), TANH]).replace(old, new))
     with pytest.raises(nnconv.Error, match=fault):
         nnconv.load(tmp_path / "net.sdcproj")
-
-
-def nested(depth, width):
-    """Networks of which each holds `width` Units of the next."""
-    names = ["Main", *(f"U{level}" for level in range(depth))]
-    networks = {names[-1]: [data(4), TANH]}
-    for outer, inner in itertools.pairwise(names):
-        networks[outer] = [data(4, "u0"), *(unit(f"u{index + 1}", inner, f"u{index}") for index in range(width))]
-    return networks
 
 
 def test_the_limit_on_unit_nesting(load, problems):

@@ -5,7 +5,6 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import astuple
-from pathlib import Path
 
 import pytest
 
@@ -18,8 +17,8 @@ from nnconv.importers.nnabla.schema import block_name
 from nnconv.importers.nnabla.text import parse_text
 from nnconv.importers.options import LoadOptions
 from nnconv.ir import Costs
+from tests.support import CORPUS
 
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus" / "console"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="needs the collection of real projects")
 
 # Where nnconv departs from the console, as docs/console.md says: the layers whose function or shape differs.

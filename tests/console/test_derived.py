@@ -3,9 +3,11 @@
 import numpy as np
 
 from nnconv.ops.random import Dropout
-from tests.console.projects import close, data, layer, output, outputs, sample
+from tests.console.projects import data, layer
+from tests.console.support import close, output, outputs
+from tests.support import noise
 
-X = sample(2, 4)
+X = noise(2, 4)
 NOISY = [data(4), layer("d", "Dropout", "x"), layer("t", "Tanh", "d"), layer("loss", "SquaredError", "t")]
 
 
@@ -68,7 +70,7 @@ def test_a_bypass_may_leave_one_value_on_two_inputs(load):
 def test_a_bypassed_augmentation_loses_its_resizing(load):
     layers = [data("1,6,6"), layer("a", "ImageAugmentation", "x", Shape="1,4,4"), layer("t", "Tanh", "a")]
     model = load([*layers, layer("loss", "SquaredError", "t")], network="MainValidation")
-    image = sample(2, 1, 6, 6)
+    image = noise(2, 1, 6, 6)
     close(output(model, x=image, loss_T=image), (np.tanh(image) - image) ** 2)
 
 

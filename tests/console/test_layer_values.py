@@ -3,16 +3,14 @@
 import numpy as np
 import pytest
 
-from tests.console.projects import close, data, layer, output, outputs, sample
+from tests.console.projects import data, layer
+from tests.console.support import close, output, outputs, sigmoid
+from tests.support import noise
 
-X, Z = sample(2, 2, 4, 6), sample(2, 2, 4, 6, seed=1)
+X, Z = noise(2, 2, 4, 6), noise(2, 2, 4, 6, seed=1)
 POSITIVE, FRACTION = abs(X) + 0.5, 0.1 + 0.8 / (1 + np.exp(-X))
 BITS, OTHER_BITS = np.round(X), np.round(Z)
 LABELS = np.float32(Z[:, :, :1] > 0) * 3
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
 
 
 def softmax(x, axis):
@@ -25,10 +23,6 @@ def elu(x, alpha):
 
 def picked(x):
     return np.take_along_axis(x, LABELS.astype(int), 2)
-
-
-def standardised(x, axes, epsilon):
-    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
 
 
 BLOCKS = X.reshape(2, 2, 2, 2, 3, 2)

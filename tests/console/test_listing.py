@@ -1,9 +1,7 @@
 """The table of layers that `inspect` shows."""
 
 from nnconv.ir import Costs
-from tests.console.projects import data, layer
-from tests.console.test_loops import dense, repeat
-from tests.console.test_units import DENSE, unit
+from tests.console.projects import DENSE, data, dense, layer, repeat, unit
 
 
 def table(model):

@@ -2,19 +2,11 @@
 
 import numpy as np
 
-from tests.console.projects import close, data, layer, output, outputs, sample
-from tests.console.test_layer_values import sigmoid
-from tests.console.test_units import DENSE, unit
+from tests.console.projects import DENSE, data, dense, layer, repeat, unit
+from tests.console.support import close, output, outputs, sigmoid
+from tests.support import noise
 
-X, SEQUENCE = sample(2, 4), sample(2, 5, 3)
-
-
-def dense(name, source, size=4, **properties):
-    return layer(name, "Affine", source, OutShape=size, WithBias=False, **properties)
-
-
-def repeat(name, source, times, *body):
-    return [layer(name, "RepeatStart", source, Times=times), *body, layer(f"{name}End", "RepeatEnd", body[-1][0])]
+X, SEQUENCE = noise(2, 4), noise(2, 5, 3)
 
 
 def squares(*names):

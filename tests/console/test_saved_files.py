@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import nnconv
-from tests.console.projects import close, data, layer, output, project_text, sample
+from tests.console.projects import data, layer, project_text
+from tests.console.support import close, output
+from tests.support import noise
 
-X = sample(2, 2, 3)
+X = noise(2, 2, 3)
 LAYERS = [
     data("2,3", "入力"),
     layer("note", "Comment", Comment="表示用のコメントです。学習には影響しません"),
@@ -51,4 +53,4 @@ def test_names_are_cleaned_and_made_distinct_as_in_the_console(load):
     model = load([data(4), *chain, layer("y'!", "Tanh", "fc_2")])
     assert list(model.graph.outputs) == ["y'"]
     assert [name for name in model.parameters if name.endswith("W")] == [f"fc_{n}/affine/W" for n in (1, 3, 2)]
-    assert np.isfinite(output(model, x=sample(2, 4))).all()
+    assert np.isfinite(output(model, x=noise(2, 4))).all()

@@ -3,21 +3,11 @@
 import numpy as np
 import pytest
 
-from tests.console.projects import close, data, layer, output, outputs, sample
+from tests.console.projects import DENSE, SCALE, argument, data, layer, unit
+from tests.console.support import close, output, outputs
+from tests.support import noise
 
-X = sample(2, 4)
-
-
-def argument(name, value, kind="Float"):
-    return layer(name, "Argument", Value=value, Type=kind)
-
-
-def unit(name, network, *inputs, **properties):
-    return layer(name, "Unit", *inputs, Network=network, **properties)
-
-
-SCALE = [data(99, "i"), argument("k", 2), layer("m", "MulScalar", "i", Value="*k")]
-DENSE = [data(99, "i"), layer("c", "Affine", "i", OutShape="Input[0]", WithBias=False)]
+X = noise(2, 4)
 
 
 @pytest.mark.parametrize(

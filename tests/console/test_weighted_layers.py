@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tests.console.projects import close, data, layer, output, sample
-from tests.console.test_layer_values import standardised
+from tests.console.projects import data, layer
+from tests.console.support import close, output, standardised
+from tests.support import noise
 
-X = sample(2, 4, 6, 7)
+X = noise(2, 4, 6, 7)
 FLAT = X.reshape(2, -1)
 
 

@@ -1,13 +1,11 @@
 """Where a project's weights come from: runs, --weights and parameter files."""
 
-import zipfile
-
 import numpy as np
 import pytest
 
 import nnconv
-from tests.console.projects import data, layer, write, write_weights
-from tests.console.test_loops import repeat
+from tests.console.projects import data, layer, repeat, write
+from tests.support import put, write_weights, zipped
 
 
 def network(activation="Tanh", drop=0.5, **properties):
@@ -18,8 +16,7 @@ def network(activation="Tanh", drop=0.5, **properties):
 def make_run(folder, name, layers, value, file="results.nnp"):
     run = write(folder / "net.files" / name, layers, "network.ini").parent
     weights = write_weights(folder / "parameter.h5", {"a/affine/W": np.full((2, 1), value)})
-    with zipfile.ZipFile(run / file, "w") as archive:
-        archive.write(weights, "parameter.h5")
+    put(run / file, zipped({"parameter.h5": weights.read_bytes()}))
     return run
 
 
@@ -91,29 +88,24 @@ def test_a_run_brings_its_learning_curves(tmp_path):
     assert nnconv.load(run).plan.history == {"cost": ((1, 2.5), (2, 1.5)), "valid_error": ((1, 0.1),)}
 
 
-def save(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
 @pytest.mark.parametrize("place", ["a~affine~W.txt", "old.files/net/a~affine~W.txt"])
 def test_a_windows_path_is_looked_for_beside_the_project(load, tmp_path, place):
-    file = save(tmp_path / place, "(2L, 1L)\r\n0.5\r\n-1e-1\r\n")
+    file = put(tmp_path / place, "(2L, 1L)\r\n0.5\r\n-1e-1\r\n")
     model = load(network(W__File=r"C:\Users\me\old.files\net\a~affine~W.txt*option"))
     assert model.parameters["a/affine/W"].tolist() == [[0.5], [np.float32(-0.1)]]
     assert file in model.files
 
 
 def test_a_repeat_lists_one_file_for_each_pass(load, tmp_path):
-    save(tmp_path / "one.txt", "(1, 1)\n1\n"), save(tmp_path / "two.txt", "(1, 1)\n2\n")
+    put(tmp_path / "one.txt", "(1, 1)\n1\n")
+    put(tmp_path / "two.txt", "(1, 1)\n2\n")
     model = load([data(1), *repeat("R", "x", 2, layer("a", "Affine", "R", OutShape=1, W__File="one.txt ; two.txt"))])
     assert [model.parameters[f"a[{index}]/affine/W"].item() for index in (0, 1)] == [1, 2]
 
 
 @pytest.mark.parametrize("written", ["../outside.txt", "{folder}/outside.txt", "link.txt", "a\0b", "x" * 5000])
 def test_no_file_outside_the_folder_of_the_project_is_read(tmp_path, written):
-    outside = save(tmp_path / "outside.txt", "(2, 1)\n1\n2\n")
+    outside = put(tmp_path / "outside.txt", "(2, 1)\n1\n2\n")
     project = write(tmp_path / "project", network(W__File=written.format(folder=tmp_path)))
     (project.parent / "link.txt").symlink_to(outside)
     with pytest.raises(nnconv.Error, match=r"layer 'a'.*is not in"):
@@ -131,7 +123,7 @@ def test_no_file_outside_the_folder_of_the_project_is_read(tmp_path, written):
     ],
 )
 def test_a_bad_parameter_file_is_named_and_not_quoted(problems, tmp_path, text, fault):
-    save(tmp_path / "w.txt", text)
+    put(tmp_path / "w.txt", text)
     (problem,) = problems(network(W__File="w.txt"))
     assert "w.txt" in problem and fault in problem and "private" not in problem
 
@@ -139,6 +131,6 @@ def test_a_bad_parameter_file_is_named_and_not_quoted(problems, tmp_path, text, 
 def test_a_missing_bias_file_is_only_a_note_while_every_weight_is_random(load, problems, tmp_path, caplog):
     assert not load([data(2), layer("a", "Affine", "x", OutShape=1, b__File="b.txt")]).metadata.trained
     assert "b.txt" in caplog.text
-    save(tmp_path / "w.txt", "(2, 1)\n1\n2\n")
+    put(tmp_path / "w.txt", "(2, 1)\n1\n2\n")
     (problem,) = problems([data(2), layer("a", "Affine", "x", OutShape=1, W__File="w.txt", b__File="b.txt")])
     assert "b.txt is not in" in problem

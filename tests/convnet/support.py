@@ -1,15 +1,15 @@
-"""Helpers for making and running small cuda-convnet nets."""
+"""What cuda-convnet recorded, and writing and running small nets."""
 
 import json
-from pathlib import Path
+from itertools import pairwise
 
 import numpy as np
-import onnx
-import onnxruntime
 
 import nnconv
+from tests.support import TEST_DATA, run_stock, section, stock_session
 
-RECORDED = Path(__file__).parents[1] / "data" / "convnet"
+RECORDED = TEST_DATA / "convnet"
+DIGITS, CROPPED = RECORDED / "digits", RECORDED / "digits-cropped"
 CASES = sorted(path.parent.name for path in RECORDED.glob("*/case.json"))
 DATA = "[data] type=data dataIdx=0\n"
 CLASSIFIER = """
@@ -20,14 +20,41 @@ CLASSIFIER = """
 """
 
 
+def case_info(name):
+    return json.loads((RECORDED / name / "case.json").read_text())
+
+
 def read_case(name):
-    info = json.loads((RECORDED / name / "case.json").read_text())
     arrays = np.load(RECORDED / name / "case.npz")
-    inputs, outputs = (
-        {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-        for prefix in ("input/", "output/")
-    )
-    return info, inputs, outputs
+    return case_info(name), section(arrays, "input/"), section(arrays, "output/")
+
+
+def training_traces():
+    """The cases with recorded steps, but for those in which cuda-convnet's backward pass is not the true gradient."""
+    traced = [name for name in CASES if (RECORDED / name / "train.npz").exists()]
+    return [name for name in traced if case_info(name)["train"].get("true_gradient", True)]
+
+
+def expected_tensors(info, outputs):
+    """A layer's tensor is what later layers read: the value after its `neuron=`, which the program lists next."""
+    names = [layer["name"] for layer in info["layers"] if layer["type"] != "data"]
+    expected = {name: outputs[name] for name in names}
+    for name, following in pairwise(names):
+        if following.removesuffix(".1") == f"{name}_neuron":
+            expected[name] = outputs[following]
+    return expected
+
+
+def assert_recorded(got, expected, info):
+    for name, want in expected.items():
+        limit = info["tolerance"]["value"] * max(1, np.abs(want).max())
+        np.testing.assert_allclose(got[name].reshape(want.shape), want, rtol=0, atol=limit, err_msg=name)
+
+
+def run_in_stock_runtime(path, inputs):
+    """Images may be flat, as cuda-convnet recorded them."""
+    ports = stock_session(path).get_inputs()
+    return run_stock(path, {port.name: inputs[port.name].reshape(-1, *port.shape[1:]) for port in ports})
 
 
 def write_net(folder, definition, params=None):
@@ -37,21 +64,9 @@ def write_net(folder, definition, params=None):
     return folder / "net.cfg"
 
 
-def run_in_stock_runtime(path, inputs):
-    """Check the file, and run it in an onnxruntime that knows nothing of nnconv."""
-    onnx.checker.check_model(path, full_check=True)
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    feeds = {port.name: inputs[port.name].reshape(-1, *port.shape[1:]) for port in session.get_inputs()}
-    return dict(zip([port.name for port in session.get_outputs()], session.run(None, feeds), strict=True))
-
-
 def apply_layers(folder, layers, x, params=None, **options):
     """The only output of a net that consists of one data layer and `layers`, and the model."""
     model = nnconv.load(write_net(folder, DATA + layers, params), input_shapes={"data": x.shape[1:]}, **options)
     nnconv.convert(model, folder / "net.onnx")
     (y,) = run_in_stock_runtime(folder / "net.onnx", {"data": x}).values()
     return y, model
-
-
-def images(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)

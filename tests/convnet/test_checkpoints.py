@@ -15,10 +15,8 @@ import pytest
 
 import nnconv
 from nnconv.pickles import read_pickle
-from tests.convnet.support import RECORDED, images, read_case, run_in_stock_runtime
-
-DIGITS = RECORDED / "digits"
-CROPPED = RECORDED / "digits-cropped"
+from tests.convnet.support import CROPPED, DIGITS, RECORDED, read_case, run_in_stock_runtime
+from tests.support import noise
 
 
 @pytest.mark.parametrize("container", ["zip", "gzip", "folder"])
@@ -88,7 +86,7 @@ def test_convnet2_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     run = {"dp_type": "cifar", "inner_size": 4, "scalar_mean": -1.0, "minibatch_size": 16}
     op = module.OptionsParser(options={name: module.Option(value=value) for name, value in run.items()})
-    w, b, rate = images(3, 2), images(2, 1), {"type": "exp", "params": {"base": 0.1, "tgtFactor": 10.0}}
+    w, b, rate = noise(3, 2), noise(2, 1), {"type": "exp", "params": {"base": 0.1, "tgtFactor": 10.0}}
     conv = {
         **{"type": "conv", "inputs": ["data"], "channels": [3], "filters": 2, "filterSize": [1], "padding": [0]},
         **{"stride": [1], "groups": [1], "modulesX": 4, "sharedBiases": True, "neuron": "", "weights": [w]},
@@ -107,7 +105,7 @@ def test_convnet2_checkpoint(tmp_path, monkeypatch):
     state = {"layers": {name: {"name": name, **layer} for name, layer in layers.items()}}
     (tmp_path / "1.1").write_bytes(pickle.dumps({"model_state": state, "op": op}, 2))
 
-    model, x = nnconv.load(tmp_path / "1.1"), images(2, 3, 4, 4)
+    model, x = nnconv.load(tmp_path / "1.1"), noise(2, 3, 4, 4)
     linear = np.einsum("nchw,cf->nfhw", x, w) + b[..., None]
     expected = 0.25 * (linear.clip(0, 1) + 3 * linear)
     np.testing.assert_allclose(nnconv.Session(model).run({"data": x})["drop"], expected, atol=1e-5)

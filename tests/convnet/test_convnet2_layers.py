@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import nnconv
-from tests.convnet.support import DATA, apply_layers, images, write_net
+from tests.convnet.support import DATA, apply_layers, write_net
+from tests.support import noise
 
-X = images(3, 4, 6, 6)
+X = noise(3, 4, 6, 6)
 FLAT = X.reshape(3, -1)
 BLOCKS = X.reshape(3, 4, 3, 2, 3, 2).transpose(0, 1, 2, 4, 3, 5).reshape(3, 4, 3, 3, 4)
 POOL = "[y] type=pool inputs=data channels=4 sizeX=2 stride=2 "
@@ -92,7 +93,7 @@ def test_costs_with_a_target_vector(cost, tmp_path):
     squash = "type=softmax" if cost == "cost.crossent" else "type=neuron neuron=logistic"
     definition = f"{DATA}[t] type=data dataIdx=2\n[p] {squash} inputs=data\n[cost] type={cost} inputs=t,p"
     model = nnconv.load(write_net(tmp_path, definition, "[cost] coeff=1 posWeight=3"), input_shapes={"data": [144]})
-    t = np.abs(np.tanh(images(3, 144, seed=1)))
+    t = np.abs(np.tanh(noise(3, 144, seed=1)))
     if cost == "cost.crossent":
         expected = -t * np.log(np.exp(FLAT) / np.exp(FLAT).sum(1, keepdims=True))
     else:

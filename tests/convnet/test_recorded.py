@@ -1,28 +1,10 @@
 """Every layer of every net that cuda-convnet itself ran."""
 
-from itertools import pairwise
-
 import numpy as np
 import pytest
 
 import nnconv
-from tests.convnet.support import CASES, RECORDED, read_case, run_in_stock_runtime
-
-
-def expected_tensors(info, outputs):
-    """A layer's tensor is what later layers read: the value after its `neuron=`, which the program lists next."""
-    names = [layer["name"] for layer in info["layers"] if layer["type"] != "data"]
-    expected = {name: outputs[name] for name in names}
-    for name, following in pairwise(names):
-        if following.removesuffix(".1") == f"{name}_neuron":
-            expected[name] = outputs[following]
-    return expected
-
-
-def assert_recorded(got, expected, info):
-    for name, want in expected.items():
-        limit = info["tolerance"]["value"] * max(1, np.abs(want).max())
-        np.testing.assert_allclose(got[name].reshape(want.shape), want, rtol=0, atol=limit, err_msg=name)
+from tests.convnet.support import CASES, RECORDED, assert_recorded, expected_tensors, read_case, run_in_stock_runtime
 
 
 @pytest.mark.parametrize("options", [{}, {"inline": True, "opset": 13}, {"opset": 21}], ids=str)

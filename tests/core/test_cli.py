@@ -1,28 +1,20 @@
 """convert, inspect and doctor."""
 
-import json
 import subprocess
 import sys
 
 import onnx
 import pytest
-from click.testing import CliRunner
 
-from nnconv.cli import main
 from nnconv.runtime import diagnosis
-from tests.convnet.support import RECORDED
-
-DIGITS = RECORDED / "digits"
-
-
-def nnconv(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+from tests.commands.support import as_json, invoke, refusal
+from tests.convnet.support import DIGITS
 
 
 def test_convert_takes_its_flags_and_keeps_notes_off_standard_output(tmp_path):
     flags = ["--input-shape", "data=1,8,8", "--outputs", "p1,out", "--batch", 2, "--opset", 18, "--inline"]
-    result = nnconv("convert", DIGITS / "layers.cfg", tmp_path / "net.onnx", *flags)
-    assert (result.exit_code, result.stdout) == (0, "")
+    result = invoke("convert", DIGITS / "layers.cfg", tmp_path / "net.onnx", *flags)
+    assert result.stdout == ""
     assert "untrained" in result.stderr
     model = onnx.load(tmp_path / "net.onnx")
     assert [value.name for value in model.graph.output] == ["p1", "out"]
@@ -41,33 +33,28 @@ def test_convert_takes_its_flags_and_keeps_notes_off_standard_output(tmp_path):
 )
 def test_a_users_error_exits_1_and_leaves_the_target(source, flags, message, tmp_path):
     (tmp_path / "net.onnx").write_text("old")
-    result = nnconv("convert", DIGITS / source, tmp_path / "net.onnx", *flags)
-    assert result.exit_code == 1
-    assert message in result.stderr
+    assert message in refusal("convert", DIGITS / source, tmp_path / "net.onnx", *flags)
     assert (tmp_path / "net.onnx").read_text() == "old"
 
 
 def test_inspect():
     parameters, multiply_adds = 160 + 4640 + 1290, 1024 * 9 + 512 * 144 + 1280
-    totals = json.loads(nnconv("inspect", DIGITS / "checkpoint", "--json").stdout)["totals"]
+    totals = as_json("inspect", DIGITS / "checkpoint")["totals"]
     assert (totals["CostParameter"], totals["CostMultiplyAdd"]) == (parameters, multiply_adds)
     rows = {
-        line.split()[0]: line.split() for line in nnconv("inspect", DIGITS / "checkpoint").stdout.splitlines() if line
+        line.split()[0]: line.split() for line in invoke("inspect", DIGITS / "checkpoint").stdout.splitlines() if line
     }
     assert rows["c2"][:4] == ["c2", "conv", "32x4x4", "4,640"]
     assert {f"{parameters:,}", f"{multiply_adds:,}"} <= set(rows["total"])
 
 
 def test_doctor():
-    result = nnconv("doctor", "--json")
-    assert result.exit_code == 0
-    assert "CPUExecutionProvider" in json.loads(result.stdout)["providers"]
+    assert "CPUExecutionProvider" in as_json("doctor")["providers"]
 
 
 def test_doctor_gives_the_repair_when_two_runtimes_clash(monkeypatch):
     monkeypatch.setattr(diagnosis, "_version", {"onnxruntime": "1.20.0", "onnxruntime-gpu": "1.20.0"}.get)
-    result = nnconv("doctor")
-    assert result.exit_code == 1
+    result = invoke("doctor", status=1)
     assert "pip uninstall -y onnxruntime-gpu onnxruntime\n    pip install onnxruntime-gpu" in result.stdout
 
 

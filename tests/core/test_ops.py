@@ -6,7 +6,7 @@ import pytest
 
 import nnconv
 from nnconv.errors import FixedBatchError, ShapeError
-from nnconv.ir import BATCH, Graph, Input
+from nnconv.ir import BATCH
 from nnconv.ir.shape import resolve
 from nnconv.ops.batch_norm import BatchNorm
 from nnconv.ops.binary import Binary, Compare, PRelu, Where
@@ -18,6 +18,7 @@ from nnconv.ops.pooling import AveragePool, MaxPool, SumPool, Unpool
 from nnconv.ops.reduction import ArgExtreme, CumSum, LogSoftmax, Reduce, Softmax
 from nnconv.ops.unary import FUNCTIONS, Clip, Elu, LeakyRelu, Selu, Unary
 from nnconv.ops.window import Window
+from tests.graphs import applied, with_ties
 
 IMAGE, ROWS = (BATCH, 4, 7, 6), (BATCH, 5)
 UNEVEN = Window((3, 2), (2, 1), (1, 0, 2, 1))
@@ -54,16 +55,13 @@ CASES = [
 @pytest.mark.parametrize("opset", [13, 21])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: str(case[0]))
 def test_lowering_agrees_with_numpy(case, opset, tmp_path):
-    op, *shapes = case
-    inputs = tuple(Input(shape, f"x{i}") for i, shape in enumerate(shapes))
-    y = op(*inputs)
-    nnconv.convert(nnconv.Model("op", Graph(inputs, {"y": y}), {}), tmp_path / "op.onnx", opset=opset)
+    op, model = case[0], applied(*case)
+    nnconv.convert(model, tmp_path / "op.onnx", opset=opset)
     onnx.checker.check_model(tmp_path / "op.onnx", full_check=True)
-    random = np.random.default_rng(0)
-    arrays = {x.name: np.asarray(random.integers(-8, 9, resolve(x.shape, 3)) / 4, np.float32) for x in inputs}
+    arrays = with_ties(model.graph.inputs)
     with np.errstate(all="ignore"):
         expected = op.evaluate(*arrays.values())
-    assert expected.shape == resolve(y.shape, 3)
+    assert expected.shape == resolve(model.graph.outputs["y"].shape, 3)
     np.testing.assert_allclose(nnconv.Session(tmp_path / "op.onnx", "cpu").run(arrays)["y"], expected, 1e-5, 1e-5)
 
 
@@ -82,4 +80,4 @@ def test_lowering_agrees_with_numpy(case, opset, tmp_path):
 )
 def test_shapes_that_do_not_fit(error, op, shapes):
     with pytest.raises(error):
-        op(*(Input(shape, "x") for shape in shapes))
+        applied(op, *shapes)

@@ -5,7 +5,8 @@ import pytest
 
 import nnconv
 from nnconv.runtime.devices import cuda_obstacle
-from tests.convnet.support import RECORDED, images
+from tests.convnet.support import RECORDED
+from tests.support import noise
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +28,9 @@ def test_empty_batch(session):
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
-        ({"dta": images(1, 1, 8, 8)}, "did you mean 'data'"),
+        ({"dta": noise(1, 1, 8, 8)}, "did you mean 'data'"),
         ({}, "'data' is missing"),
-        ({"data": images(1, 4, 16)}, r"must be \(batch, 1, 8, 8\)"),
+        ({"data": noise(1, 4, 16)}, r"must be \(batch, 1, 8, 8\)"),
         ({"data": "text"}, "not an array"),
     ],
 )
@@ -39,7 +40,7 @@ def test_wrong_inputs(session, inputs, message):
 
 
 def test_threads_can_share_a_session(session):
-    batches = [images(1 + i % 5, 1, 8, 8, seed=i) for i in range(64)]
+    batches = [noise(1 + i % 5, 1, 8, 8, seed=i) for i in range(64)]
     expected = [session.run({"data": x})["probs"] for x in batches]
     with ThreadPoolExecutor(8) as pool:
         np.testing.assert_equal(list(pool.map(lambda x: session.run({"data": x})["probs"], batches)), expected)

@@ -10,7 +10,7 @@ from nnconv.data.csv_text import format_rows
 from nnconv.data.feed import Feed
 from nnconv.data.slots import Slot
 from nnconv.ir import Preprocessing
-from tests.commands.support import write_image
+from tests.data_files.datasets import write_image
 
 CLEAN = "x__0:長さ,x__1:はば,y:ラベル\n1.5,-2,0\n0.25,3e2,1\n"
 SLOTS = [Slot("x", (2,)), Slot("y", (1,))]

@@ -10,7 +10,7 @@ from nnconv.data import arrays, convnet_batches
 from nnconv.data.feed import Feed
 from nnconv.data.opening import open_dataset, open_split
 from nnconv.data.slots import Slot
-from tests.commands.support import stripes, write_batches, write_classes, write_idx, write_pickle
+from tests.data_files.datasets import stripes, write_batches, write_classes, write_idx, write_pickle
 
 IMAGES, LABELS = stripes(12)
 SLOTS = [Slot("data", (1, 6, 6)), Slot("labels", ())]

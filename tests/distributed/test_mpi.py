@@ -11,20 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.commands.support import (
-    CROPPED,
-    as_json,
-    invoke,
-    outputs,
-    read_csv,
-    saved,
-    small_net,
-    start,
-    stripes,
-    wait_until,
-    write_batches,
-    write_classes,
-)
+from tests.commands.models import small_net
+from tests.commands.run_folders import saved
+from tests.commands.support import as_json, invoke, outputs, read_csv, start, wait_until
+from tests.convnet.support import CROPPED
+from tests.data_files.datasets import stripes, write_batches, write_classes
 
 MPIEXEC = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
 pytestmark = pytest.mark.skipif(not (MPIEXEC and importlib.util.find_spec("mpi4py")), reason="needs mpi4py and mpiexec")

@@ -5,7 +5,8 @@ import pytest
 
 from nnconv.distributed.nccl import select_gpu
 from nnconv.distributed.team import Team
-from tests.commands.support import DIGITS, refusal
+from tests.commands.support import refusal
+from tests.convnet.support import DIGITS
 
 
 @pytest.mark.parametrize(("count", "wanted"), [(7, [[0, 1, 2], [3, 4], [5, 6]]), (1, [[0], [], []])])

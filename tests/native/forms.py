@@ -15,6 +15,7 @@ from nnconv.ir import Graph
 from nnconv.onnx_proto import DOMAIN, DOMAIN_VERSION, pb
 from nnconv.runtime.devices import cuda_obstacle
 from nnconv.runtime.library import find_library
+from tests.support import stock_session
 
 from .cases import is_exact
 
@@ -40,12 +41,6 @@ def hand_made(op_type, inputs, attributes, outputs=1):
     for value in (*(model.graph.input.add(name=name) for name in names), model.graph.output.add(name="y")):
         value.type.tensor_type.elem_type = pb.TensorProto.FLOAT
     return model.SerializeToString()
-
-
-def stock_session(model):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 def library():

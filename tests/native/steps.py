@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from nnconv.ir import Constant, Graph, Input
-from nnconv.passes.expansion import expand
+from nnconv.ir import Graph, Input
 from nnconv.training.graph.autodiff import differentiate
 from nnconv.training.graph.lowering import lower
 
 from .forms import native_session
-
-
-def graph_of(outputs):
-    return Graph(tuple(x for x in Graph((), outputs).uses if isinstance(x, Input)), outputs)
 
 
 def with_gradients(graph, wanted):
@@ -25,17 +20,6 @@ def with_gradients(graph, wanted):
 def random_feeds(graph):
     random = np.random.default_rng(0)
     return {x.name: random.standard_normal(x.shape, np.float32) for x in graph.inputs}
-
-
-def portable(graph, feeds, dtype=float):
-    """In NumPy."""
-    graph = expand(graph)
-    known = {x: np.asarray(feeds[x.name], dtype) for x in graph.inputs}
-    known |= {x: np.asarray(x.array, dtype) for x in graph.uses if isinstance(x, Constant)}
-    with np.errstate(all="ignore"):
-        for node in graph.nodes:
-            known[node.output] = node.op.evaluate(*(known[x] for x in node.inputs))
-    return {name: known[value] for name, value in graph.outputs.items()}
 
 
 def native(graph, feeds, kernels, form, threads=2):

@@ -7,9 +7,10 @@ from nnconv.ir import Graph
 from nnconv.ops.pooling import MaxPool, SumPool
 from nnconv.passes.conv_blocks import join_conv_blocks
 from nnconv.training.graph.kernels import Kernels
+from tests.graphs import in_numpy
 
 from .convolutions import DIRECT, EVERYTHING, OVERLAPPING, RELU, WINOGRAD, layer
-from .steps import assert_close, native, portable, random_feeds, with_gradients
+from .steps import assert_close, native, random_feeds, with_gradients
 
 every_width = pytest.mark.parametrize("form", ["baseline", "avx2", "avx512"])
 
@@ -19,7 +20,7 @@ def both(graph, form, wanted=EVERYTHING, feeds=None, threads=2):
     feeds = random_feeds(separate) | (feeds or {})
     results, op_types = native(joined, feeds, Kernels(), form, threads)
     assert "Conv" not in op_types
-    return results, portable(separate, feeds)
+    return results, in_numpy(separate, feeds)
 
 
 @every_width

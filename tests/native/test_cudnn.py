@@ -11,10 +11,11 @@ from nnconv.runtime.devices import Placement, cuda_obstacle
 from nnconv.training.graph import kernels
 from nnconv.training.graph.kernels import Kernels
 from nnconv.training.graph.lowering import lower
+from tests.graphs import in_numpy
 
 from .convolutions import DIRECT, EVERYTHING, WINOGRAD
 from .forms import library, native_session, require_gpu
-from .steps import assert_close, native, portable, random_feeds, with_gradients
+from .steps import assert_close, native, random_feeds, with_gradients
 
 WORKING, WINOGRAD_NONFUSED = 1, 5
 TF32_MATH, FLOAT_MATH = 1, 3
@@ -43,7 +44,7 @@ def test_matches_the_portable_gradients(name, form, request):
     feeds = random_feeds(graph)
     results, op_types = native(graph, feeds, Kernels(native="cuda", cudnn=True), form)
     assert {"ConvInputGrad", "ConvWeightGrad"} <= set(op_types)
-    assert_close(results, portable(graph, feeds), error=1e-5 if form == "cuda" else 1e-6)
+    assert_close(results, in_numpy(graph, feeds), error=1e-5 if form == "cuda" else 1e-6)
 
 
 @pytest.mark.parametrize("wanted", ["x", "w"])

@@ -14,9 +14,10 @@ from nnconv.ops.unary import Unary
 from nnconv.training.graph.kernels import Kernels
 from nnconv.training.graph.rules import Update
 from nnconv.training.graph.solvers import SOLVERS
+from tests.graphs import graph_of, in_numpy
 
 from .forms import KERNELS
-from .steps import graph_of, native, portable, random_feeds
+from .steps import native, random_feeds
 
 every_kernel = pytest.mark.parametrize("form", KERNELS)
 
@@ -26,7 +27,7 @@ def check(outputs, form="", feeds=None):
     graph = graph_of(outputs)
     feeds = feeds or random_feeds(graph)
     results, op_types = native(graph, feeds, Kernels(native="cpu"), form)
-    for name, expected in portable(graph, feeds, np.float32).items():
+    for name, expected in in_numpy(graph, feeds, np.float32).items():
         np.testing.assert_array_equal(results[name], expected, name, strict=True)
     return op_types
 

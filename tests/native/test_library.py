@@ -13,19 +13,10 @@ from nnconv.exporters.onnx import export_graph
 from nnconv.ir import BATCH, Graph, Input
 from nnconv.onnx_proto import DOMAIN_VERSION
 from nnconv.ops.response_norm import ResponseNorm
+from tests.support import stock_session
 
 from . import cases
-from .forms import (
-    assert_matches,
-    build_info,
-    export,
-    hand_made,
-    library,
-    native_session,
-    require_gpu,
-    run,
-    stock_session,
-)
+from .forms import assert_matches, build_info, export, hand_made, library, native_session, require_gpu, run
 
 every_op = pytest.mark.parametrize("case", cases.with_gradients([*cases.SMALL, *cases.ELEMENTWISE[:6]]), ids=str)
 

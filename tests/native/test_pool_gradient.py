@@ -8,9 +8,10 @@ from nnconv.ops.pooling import AveragePool, MaxPool, SumPool
 from nnconv.ops.unary import Unary
 from nnconv.ops.window import Window
 from nnconv.training.graph.kernels import Kernels
+from tests.graphs import in_numpy
 
 from .forms import KERNELS
-from .steps import assert_close, native, portable, random_feeds, with_gradients
+from .steps import assert_close, native, random_feeds, with_gradients
 
 WINDOWS = {
     "single": (Window((1, 1), (1, 1), (0, 0, 0, 0)), (1, 1, 1, 1)),
@@ -37,7 +38,7 @@ def test_matches_the_portable_ops_with_ties_and_zeros(name, kind, rectified, for
     feeds["x"] = feeds["x"].round()
     results, op_types = native(graph, feeds, Kernels(native="cpu"), form)
     assert op_types[-1] == ("MaxPoolGrad" if kind is MaxPool else "SumPoolGrad")
-    assert_close(results, portable(graph, feeds))
+    assert_close(results, in_numpy(graph, feeds))
 
 
 @pytest.mark.parametrize("form", KERNELS)

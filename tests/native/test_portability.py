@@ -10,9 +10,10 @@ from onnx.reference import ReferenceEvaluator
 from nnconv.exporters.onnx import export_graph
 from nnconv.ir import BATCH, Graph, Input, constant
 from nnconv.ops.response_norm import ResponseNorm
+from tests.support import stock_session
 
 from . import cases
-from .forms import assert_matches, export, feeds, run, stock_session
+from .forms import assert_matches, export, feeds, run
 
 FORWARD = [*cases.SMALL, *cases.ELEMENTWISE[:7]]
 both_spellings = pytest.mark.parametrize("inline", [False, True], ids=["function", "inline"])

@@ -1,10 +1,9 @@
 """Writes docs/layers.md from the table of layers: python -m tests.nnabla.layer_page"""
 
-from pathlib import Path
-
 from nnconv.importers.nnabla.layers import LAYERS
+from tests.support import ROOT
 
-PAGE = Path(__file__).parents[2] / "docs" / "layers.md"
+PAGE = ROOT / "docs" / "layers.md"
 
 INTRODUCTION = """\
 # NNabla layers

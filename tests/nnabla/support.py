@@ -1,21 +1,22 @@
-"""Recorded cases, and helpers for writing and running small networks."""
+"""What nnabla recorded, and writing and running small networks."""
 
 import functools
 import io
 import json
 import tarfile
 from dataclasses import dataclass
-from pathlib import Path
 
-import h5py
 import numpy as np
-import onnx
-import onnxruntime
+import pytest
 
 import nnconv
 from nnconv.importers.nnabla.schema import block_name
+from tests.support import TEST_DATA, put, run_stock, section
 
-RECORDED = Path(__file__).parents[1] / "data" / "nnabla"
+RECORDED = TEST_DATA / "nnabla"
+# These record defects of nnabla. test_layers.py has the right values.
+WRONG_OUTPUTS = {"sigmoid_cross_entropy_soft"}
+WRONG_GRADIENTS = {"sigmoid_cross_entropy_soft", "prod_zeros"}
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,13 @@ class Case:
     arrays: np.lib.npyio.NpzFile
 
     def section(self, prefix):
-        return {key.removeprefix(prefix): self.arrays[key] for key in self.arrays if key.startswith(prefix)}
+        return section(self.arrays, prefix)
 
     def has(self, prefix):
         return any(key.startswith(prefix) for key in self.arrays)
 
     def write(self, folder):
-        path = folder / f"{self.name}.nnp"
-        path.write_bytes(self.nnp)
-        return path
+        return put(folder / f"{self.name}.nnp", self.nnp)
 
 
 @functools.cache
@@ -57,20 +56,21 @@ def cases():
     }
 
 
-def session(source, folder, **options):
-    """Convert, check the file, and open it in an onnxruntime that knows nothing of nnconv."""
-    target = folder / "net.onnx"
-    nnconv.convert(source, target, **options)
-    onnx.checker.check_model(target, full_check=True)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(target, settings, providers=["CPUExecutionProvider"])
+def having(prefix, without=()):
+    chosen = [case for name, case in cases().items() if case.has(prefix) and name not in without]
+    return pytest.mark.parametrize("case", chosen, ids=[case.name for case in chosen])
+
+
+def assert_close(got, wanted, tolerance):
+    for name, want in wanted.items():
+        assert got[name].shape == want.shape, name
+        np.testing.assert_allclose(got[name], want, err_msg=name, **tolerance)
 
 
 def run(source, folder, inputs, **options):
-    runner = session(source, folder, **options)
-    feeds = {port.name: np.asarray(inputs[port.name], np.float32) for port in runner.get_inputs()}
-    return dict(zip([port.name for port in runner.get_outputs()], runner.run(None, feeds), strict=True))
+    """Converts to net.onnx, and runs that in a stock onnxruntime."""
+    nnconv.convert(source, folder / "net.onnx", **options)
+    return run_stock(folder / "net.onnx", inputs)
 
 
 def variable(name, *dims, kind="Buffer", extra=""):
@@ -99,22 +99,10 @@ def executor(inputs="x", outputs="y", extra="", name="Executor", network="Main")
 
 
 def write(folder, *parts):
-    path = folder / "net.nntxt"
-    path.write_text("".join(parts), encoding="utf-8")
-    return path
-
-
-def write_weights(path, **arrays):
-    with h5py.File(path, "w") as file:
-        file.update(arrays)
-    return path
+    return put(folder / "net.nntxt", "".join(parts))
 
 
 def apply_layer(folder, kind, x, arguments="", **options):
     """The result of one layer on a batch."""
     source = write(folder, network(variable("x", -1, *x.shape[1:]), function(kind, "x", "y", arguments)))
     return run(source, folder, {"x": x}, **options)["y"]
-
-
-def noise(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)

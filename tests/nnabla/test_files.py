@@ -10,7 +10,8 @@ import nnconv
 from nnconv import limits
 from nnconv.importers.nnabla.schema import Description
 from nnconv.importers.nnabla.text import parse_text
-from tests.nnabla.support import executor, function, network, noise, parameter, run, variable, write, write_weights
+from tests.nnabla.support import executor, function, network, parameter, run, variable, write
+from tests.support import noise, put, write_weights, zipped
 
 X, W = noise(2, 3), noise(3, 5, seed=1)
 TEXT = network(variable("x", -1, 3), parameter("層/W", 3, 5), function("Affine", "x 層/W", "y", "base_axis: 1"))
@@ -25,15 +26,7 @@ def message(text=TEXT, weights=True):
 
 
 def archive(path, members, method=zipfile.ZIP_STORED):
-    with zipfile.ZipFile(path, "w", method) as file:
-        for name, data in members.items():
-            file.writestr(name, data)
-    return path
-
-
-def put(path, data):
-    path.write_bytes(data)
-    return path
+    return put(path, zipped(members, method))
 
 
 def assert_converts(source, folder, **options):
@@ -42,7 +35,7 @@ def assert_converts(source, folder, **options):
 
 @pytest.fixture
 def h5(tmp_path):
-    return write_weights(tmp_path / "weights.h5", **{"層/W": W})
+    return write_weights(tmp_path / "weights.h5", {"層/W": W})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
@@ -69,10 +62,10 @@ def test_an_archive_that_was_zipped_again(h5, tmp_path):
 
 
 def test_weights_in_each_form_replace_the_stored_ones(h5, tmp_path):
-    stale = write_weights(tmp_path / "stale.h5", **{"層/W": W + 1})
+    stale = write_weights(tmp_path / "stale.h5", {"層/W": W + 1})
     source = archive(tmp_path / "net.nnp", {"n.nntxt": TEXT, "p.h5": stale.read_bytes()})
     binary = put(tmp_path / "p.protobuf", message("").SerializeToString())
-    doubles = write_weights(tmp_path / "doubles.h5", **{"層/W": W.astype(">f8")})
+    doubles = write_weights(tmp_path / "doubles.h5", {"層/W": W.astype(">f8")})
     for weights in (h5, binary, doubles, archive(tmp_path / "other.nnp", {"p.protobuf": binary.read_bytes()})):
         assert_converts(source, tmp_path, weights=weights)
 

@@ -6,7 +6,8 @@ import pytest
 
 import nnconv
 from tests.nnabla import layer_page
-from tests.nnabla.support import apply_layer, cases, function, network, noise, parameter, run, variable, write
+from tests.nnabla.support import apply_layer, cases, function, network, parameter, run, variable, write
+from tests.support import noise
 
 WINDOW = "pad { dim: [1, 0] } stride { dim: [2, 1] }"
 

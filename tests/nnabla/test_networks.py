@@ -5,18 +5,8 @@ import pytest
 
 import nnconv
 from nnconv.ir import BATCH
-from tests.nnabla.support import (
-    cases,
-    executor,
-    function,
-    network,
-    noise,
-    parameter,
-    run,
-    variable,
-    write,
-    write_weights,
-)
+from tests.nnabla.support import cases, executor, function, network, parameter, run, variable, write
+from tests.support import noise, write_weights
 
 X = variable("x", -1, 3)
 AFFINE = parameter("W", 3, 2), parameter("b", 2), function("Affine", "x W b", "y", "base_axis: 1")
@@ -116,7 +106,7 @@ def test_initializers(initializer, variance, tmp_path):
 
 
 def test_missing_and_misshapen_weights_are_one_error(tmp_path):
-    weights = write_weights(tmp_path / "w.h5", W=noise(2, 3))
+    weights = write_weights(tmp_path / "w.h5", {"W": noise(2, 3)})
     text = problems(write(tmp_path, network(X, *AFFINE)), weights=weights)
     assert "'W' has the shape (2, 3), but the network needs (3, 2)" in text
     assert "'b' (2) is missing" in text
@@ -124,7 +114,7 @@ def test_missing_and_misshapen_weights_are_one_error(tmp_path):
 
 def test_only_what_the_outputs_need_must_convert(tmp_path):
     source = write(tmp_path, network(X, function("Abs", "x", "a"), UNKNOWN, *AFFINE), executor(outputs="u y"))
-    model = nnconv.load(source, outputs=["a"], weights=write_weights(tmp_path / "w.h5", other=noise(1)))
+    model = nnconv.load(source, outputs=["a"], weights=write_weights(tmp_path / "w.h5", {"other": noise(1)}))
     np.testing.assert_array_equal(run(model, tmp_path, {"x": [[-1, 0, 2]]})["a"], [[1, 0, 2]])
     with pytest.raises(nnconv.Error, match="no tensor 'y'"):
         nnconv.convert(model, tmp_path / "net.onnx", outputs=["y"])

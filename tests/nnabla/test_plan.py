@@ -5,7 +5,8 @@ import pytest
 
 import nnconv
 from nnconv.ir.plan import Dataset, Schedule
-from tests.nnabla.support import cases, executor, function, network, noise, parameter, variable, write, write_weights
+from tests.nnabla.support import cases, executor, function, network, parameter, variable, write
+from tests.support import noise, write_weights
 
 SGD = 'type: "Sgd" sgd_param { lr: 0.5 }'
 X = variable("x", -1, 3)
@@ -82,7 +83,7 @@ def test_what_only_training_needs_does_not_stop_a_conversion(layers, solver, rea
 
 def test_parameters_that_the_weights_lack_start_anew_and_are_announced(tmp_path, caplog):
     layers = parameter("extra", 1, 5, initializer="Constant", multiplier=7), function("Mul2", "y extra", "loss")
-    plan = plan_of(tmp_path, optimizer(), layers=layers, weights=write_weights(tmp_path / "w.h5", W=noise(3, 5)))
+    plan = plan_of(tmp_path, optimizer(), layers=layers, weights=write_weights(tmp_path / "w.h5", {"W": noise(3, 5)}))
     assert {name: array.tolist() for name, array in plan.parameters.items()} == {"extra": [[7] * 5]}
     assert "such as 'extra', have no stored value" in caplog.text
 

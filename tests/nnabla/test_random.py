@@ -5,7 +5,8 @@ import onnx
 import pytest
 
 import nnconv
-from tests.nnabla.support import apply_layer, cases, executor, function, network, noise, run, session, variable, write
+from tests.nnabla.support import apply_layer, cases, executor, function, network, run, variable, write
+from tests.support import checked_session, noise
 
 DRAWS = 8000
 RANDOM = [case for case in cases().values() if case.has("mean")]
@@ -48,7 +49,8 @@ def test_colour_is_drawn_for_each_image_or_channel(setting, each, tmp_path):
 
 def test_every_run_draws_anew_and_a_seed_repeats_the_runs(tmp_path):
     source = write(tmp_path, network(variable("x", -1, 100), function("Dropout", "x", "y", "p: 0.5 seed: 7")))
-    runners = [session(source, tmp_path) for _ in range(2)]
+    nnconv.convert(source, tmp_path / "net.onnx")
+    runners = [checked_session(tmp_path / "net.onnx") for _ in range(2)]
     first, second = ([runner.run(None, {"x": noise(2, 100)})[0] for _ in range(2)] for runner in runners)
     assert (first[0] != first[1]).any()
     np.testing.assert_array_equal(first, second)

@@ -2,16 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
-import pytest
-
 import nnconv
 from nnconv.importers.nnabla.layers import LAYERS
-from tests.nnabla.support import cases, run
-
-# These record defects of nnabla. test_layers.py has the right values.
-WRONG_OUTPUTS = {"sigmoid_cross_entropy_soft"}
-WRONG_GRADIENTS = {"sigmoid_cross_entropy_soft", "prod_zeros"}
+from tests.nnabla.support import WRONG_GRADIENTS, WRONG_OUTPUTS, assert_close, cases, having, run
 
 REFERENCE_LAYERS = """
 SquaredError HuberLoss AbsoluteError EpsilonInsensitiveLoss BinaryCrossEntropy SigmoidCrossEntropy
@@ -26,17 +19,6 @@ LessEqualScalar LessScalar LogicalNot BinaryError TopNError BatchNormalization D
 Flip Shift Transpose Slice Stack MatrixDiag MatrixDiagPart VATNoise Unlink Identity OneHot MeanSubtraction RandomFlip
 RandomShift RandomCrop ImageAugmentation
 """
-
-
-def having(prefix, without=()):
-    chosen = [case for name, case in cases().items() if case.has(prefix) and name not in without]
-    return pytest.mark.parametrize("case", chosen, ids=[case.name for case in chosen])
-
-
-def assert_close(got, wanted, tolerance):
-    for name, want in wanted.items():
-        assert got[name].shape == want.shape, name
-        np.testing.assert_allclose(got[name], want, err_msg=name, **tolerance)
 
 
 @having("output/", WRONG_OUTPUTS)

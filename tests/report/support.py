@@ -1,11 +1,10 @@
 """Small models for the report."""
 
-from pathlib import Path
-
 from tests.console import projects
 from tests.console.projects import data, layer
+from tests.support import EXAMPLE
 
-DIGITS = Path(__file__).parents[2] / "examples" / "digits" / "checkpoint"
+DIGITS = EXAMPLE / "checkpoint"
 
 
 def nested_project(folder):

@@ -6,16 +6,16 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import nnconv
-from nnconv.cli import main
 from nnconv.ir import Graph, Layer, Origin, Parameter
 from nnconv.ir.plan import Plan
 from nnconv.report.page import write_page
+from tests.commands.support import invoke
 from tests.report.support import DIGITS, nested_project
+from tests.support import CORPUS
 
-SAMPLES = Path(__file__).parents[3] / "shared" / "corpus" / "console" / "sony-samples" / "image_recognition"
+SAMPLES = CORPUS / "sony-samples" / "image_recognition"
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +35,7 @@ def show(browser, tmp_path):
 
     def open_report(source):
         if isinstance(source, Path):
-            result = CliRunner().invoke(main, ["inspect", str(source), "--html", str(target)])
-            assert (result.exit_code, result.stdout) == (0, "")
+            assert invoke("inspect", source, "--html", target).stdout == ""
         else:
             write_page(source, target)
         page.goto(target.as_uri())

@@ -20,6 +20,7 @@ from tests.console import projects
 from tests.console.projects import data, layer
 from tests.convnet.support import RECORDED
 from tests.report.support import DIGITS
+from tests.support import write_weights
 
 
 def pixels(sheet):
@@ -34,7 +35,7 @@ def test_colour_filters_keep_their_orientation(tmp_path):
     ]
     w = np.zeros((1, 3, 2, 2))
     w[0, 0, 0, 1], w[0, 2, 1, 0] = 2, -2
-    weights = projects.write_weights(tmp_path / "w.h5", {"first/conv/W": w, "second/conv/W": np.ones((1, 1, 1, 1))})
+    weights = write_weights(tmp_path / "w.h5", {"first/conv/W": w, "second/conv/W": np.ones((1, 1, 1, 1))})
     (sheet,) = first_filters(nnconv.load(projects.write(tmp_path, layers), weights=weights))
     corners = pixels(sheet)[[0, 0, -1], [0, -1, 0]]
     assert (sheet.layer, corners.tolist()) == ("first", [[128, 128, 128], [255, 128, 128], [128, 128, 0]])

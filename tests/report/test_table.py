@@ -2,16 +2,12 @@
 
 import json
 
-from click.testing import CliRunner
-
-from nnconv.cli import main
+from tests.commands.support import invoke
 from tests.report.support import nested_project
 
 
 def inspect(*arguments):
-    result = CliRunner().invoke(main, ["inspect", *map(str, arguments)])
-    assert result.exit_code == 0, result.output
-    return result.stdout
+    return invoke("inspect", *arguments).stdout
 
 
 def test_a_loop_has_one_row_for_each_layer(tmp_path):

@@ -1,6 +1,5 @@
 """Damage that keeps most of a file's structure, and so gets past its syntax. Each takes bytes and a random.Random."""
 
-import io
 import pickle
 import pickletools
 import re
@@ -8,6 +7,8 @@ import zipfile
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
+
+from tests.support import unzipped, zipped
 
 WHOLE = [0, 1, -1, 2, -2, 3, 4, 5, 7, 8, 33, 1000, 70000, 2**24, 2**31 - 1, -(2**31), 2**63 - 1, -(2**63)]
 REAL = [0.0, 0.5, -0.5, 1.0, 1e-30, 1e-45, 3e38, 1e308, float("inf"), float("nan")]
@@ -104,19 +105,6 @@ def pickled(data, random):
     return data[: steps[old][2]] + new + data[steps[old + 1][2] :]
 
 
-def zipped(members):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED if len(content) % 2 else None)
-    return stream.getvalue()
-
-
-def unzipped(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
 def archive(mutate):
     """`mutate` for a file that may be a ZIP archive: one of its members is damaged, under a valid checksum."""
 
@@ -126,6 +114,7 @@ def archive(mutate):
             name = random.choice(list(members))
         except Exception:
             return mutate(data, random)
-        return zipped({**members, name: mutate(members[name], random)})
+        method = random.choice([zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+        return zipped({**members, name: mutate(members[name], random)}, method)
 
     return mutate_member

@@ -1,9 +1,7 @@
 """Sample files of the kinds that the recorded cases lack: console projects, and cuda-convnet2's layers."""
 
 from nnconv.importers.console.catalog import LAYER_TYPES
-from tests.console.projects import data, layer, project_text
-from tests.console.test_loops import repeat
-from tests.console.test_units import SCALE, argument, unit
+from tests.console.projects import SCALE, argument, data, layer, project_text, repeat, unit
 
 CONVNET2 = """[data] type=data dataIdx=0
 [labels] type=data dataIdx=1

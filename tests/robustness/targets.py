@@ -3,13 +3,13 @@
 import gzip
 import io
 import struct
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
-import onnxruntime
 from google.protobuf import text_format
 
 import nnconv
@@ -20,9 +20,9 @@ from nnconv.data.opening import open_dataset
 from nnconv.exporters.onnx import export
 from nnconv.importers.nnabla.schema import Description
 from tests.convnet.support import CASES, RECORDED
-from tests.nnabla.support import cases, write_weights
+from tests.nnabla.support import cases
 from tests.robustness import mutations, projects
-from tests.robustness.mutations import unzipped, zipped
+from tests.support import EXAMPLE, checked_session, put, unzipped, write_weights, zipped
 
 SMALL_LIMITS = {
     "TENSOR_BYTES": 2**22,
@@ -34,7 +34,6 @@ SMALL_LIMITS = {
 """Under these, whatever takes much time or memory has got past a limit."""
 
 _PARAMS = b"\n#params\n"
-_DIGITS = RECORDED.parents[2] / "examples" / "digits"
 
 
 @dataclass(frozen=True)
@@ -46,25 +45,16 @@ class Target:
     """Given a content and a scratch folder, does what a command would. It may only raise nnconv.Error."""
 
 
-def _saved(path, data):
-    path.write_bytes(data)
-    return path
-
-
 def _use_model(path, **options):
     """A model that loads gives a valid file, which a stock onnxruntime opens, and passes through the fusions."""
     model = nnconv.load(path, **options)
-    content = export(model).serialize()
-    onnx.checker.check_model(content, full_check=True)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = 1, 4
-    onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
+    checked_session(export(model).serialize())
     nnconv.Session(model, "cpu", threads=1)
     assert model.layers is not None and model.plan is not None
 
 
 def _model_file(name):
-    return lambda data, folder: _use_model(_saved(folder / name, data))
+    return lambda data, folder: _use_model(put(folder / name, data))
 
 
 def _definitions(folder):
@@ -75,18 +65,18 @@ def _definitions(folder):
 
 def _use_definition(data, folder):
     definition, _, params = data.partition(_PARAMS)
-    _use_model(_saved(folder / "net.cfg", definition), params=_saved(folder / "net-params.cfg", params))
+    _use_model(put(folder / "net.cfg", definition), params=put(folder / "net-params.cfg", params))
 
 
 def _pickles(folder):
     checkpoints = [path.read_bytes() for path in sorted(RECORDED.glob("*/checkpoint"))]
-    packed = [gzip.compress(checkpoints[1], mtime=0), zipped({"data": checkpoints[1]})]
-    data = [(_DIGITS / "data" / name).read_bytes() for name in ("batches.meta", "data_batch_6")]
+    packed = [gzip.compress(checkpoints[1], mtime=0), zipped({"data": checkpoints[1]}, zipfile.ZIP_DEFLATED)]
+    data = [(EXAMPLE / "data" / name).read_bytes() for name in ("batches.meta", "data_batch_6")]
     return [content for content in (*checkpoints, *packed) if len(content) < 50_000] + data
 
 
 def _use_pickle(data, folder):
-    path = _saved(folder / "data_batch_1", data)
+    path = put(folder / "data_batch_1", data)
     if b"model_state" in data or not data.startswith(b"\x80"):
         return _use_model(path)
     return read_meta(path) if b"label_names" in data else _use_dataset(path)
@@ -102,9 +92,9 @@ def _binaries(folder):
     small = [case.nnp for case in cases().values() if len(case.nnp) < 20_000]
     for nnp in small[::8]:
         yield nnp
-        if parameters := nnconv.load(_saved(folder / "net.nnp", nnp)).parameters:
+        if parameters := nnconv.load(put(folder / "net.nnp", nnp)).parameters:
             texts = {name: text for name, text in unzipped(nnp).items() if name.endswith(".nntxt")}
-            yield zipped({**texts, "parameter.h5": write_weights(folder / "p.h5", **parameters).read_bytes()})
+            yield zipped({**texts, "parameter.h5": write_weights(folder / "p.h5", parameters).read_bytes()})
 
 
 def _mutate_binary(data, random):
@@ -140,9 +130,9 @@ def _tables(folder):
 
 
 def _use_table(data, folder):
-    _saved(folder / "seven.png", (_DIGITS / "seven.png").read_bytes())
-    _saved(folder / "matrix.csv", b"1,2\n3,4\n")
-    _use_dataset(_saved(folder / "data.csv", data))
+    put(folder / "seven.png", (EXAMPLE / "seven.png").read_bytes())
+    put(folder / "matrix.csv", b"1,2\n3,4\n")
+    _use_dataset(put(folder / "data.csv", data))
 
 
 def _array_files(folder):
@@ -169,7 +159,7 @@ def _mutate_array(data, random):
 
 
 def _use_array_file(data, folder):
-    path = _saved(folder / "images", data)
+    path = put(folder / "images", data)
     if not is_checkpoint(path):
         return _use_dataset(path)
     read_checkpoint(path)

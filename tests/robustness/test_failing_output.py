@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.robustness.capped import capped
+from tests.support import EXAMPLE
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "digits"
 MODEL, DATA = EXAMPLE / "checkpoint", EXAMPLE / "data"
 
 WRITING = {

@@ -9,24 +9,15 @@ import h5py
 import numpy as np
 import onnx
 import pytest
-from click.testing import CliRunner
 
 import nnconv
-from nnconv.cli import main
-from tests.commands.support import (
-    invoke,
-    linear_network,
-    refusal,
-    small_net,
-    stripes,
-    write_batches,
-    write_pickle,
-    write_table,
-)
+from tests.commands.models import linear_network, small_net
+from tests.commands.support import invoke, refusal
 from tests.console import projects
-from tests.convnet.support import DATA, RECORDED, write_net
+from tests.convnet.support import DATA, write_net
+from tests.data_files.datasets import stripes, write_batches, write_pickle, write_table
 from tests.nnabla.support import function, network, parameter, variable
-from tests.robustness.mutations import zipped
+from tests.support import EXAMPLE, write_weights, zipped
 
 AFFINE = network(variable("x", -1, 2), parameter("W", 2, 3), function("Affine", "x W", "y", "base_axis: 1"))
 SECRET = np.arange(8, dtype=np.float32) + 0.5
@@ -98,11 +89,11 @@ def test_external_data_that_is_the_models_own(tmp_path, read, location, size):
 def test_no_file_that_was_read_is_a_target(tmp_path):
     source = with_external_data(tmp_path, "w")
     assert "being read" in refusal("convert", source, tmp_path / "w")
-    data = shutil.copytree(RECORDED.parents[2] / "examples" / "digits", tmp_path / "digits") / "data"
+    data = shutil.copytree(EXAMPLE, tmp_path / "digits") / "data"
     assert "being read" in refusal("convert", data.parent / "checkpoint", data / "batches.meta", "--meta", data)
     project = projects.write(tmp_path, [projects.data(2), projects.layer("y", "Affine", "x", OutShape=1)])
     snapshot = shutil.copy(project, projects.write(tmp_path / "net.files" / "1", [], "network.ini"))
-    projects.write_weights(snapshot.with_name("parameters.h5"), {"y/affine/W": [[1], [2]], "y/affine/b": [0]})
+    write_weights(snapshot.with_name("parameters.h5"), {"y/affine/W": [[1], [2]], "y/affine/b": [0]})
     for read in (snapshot, snapshot.with_name("parameters.h5")):
         assert "being read" in refusal("convert", project, read)
 
@@ -153,9 +144,7 @@ def test_names_cannot_control_the_terminal(tmp_path, named, command):
         "train": ["--data", data, "--epochs", 1, "--out", tmp_path / "run"],
         "error": ["--input-shape", "x=1"],
     }.get(command, [])
-    line = [command.replace("error", "inspect"), source, *arguments]
-    result = CliRunner().invoke(main, list(map(str, line)), color=True, catch_exceptions=False)
-    assert result.exit_code == (command == "error"), result.output
+    result = invoke(command.replace("error", "inspect"), source, *arguments, status=int(command == "error"), color=True)
     assert result.output.replace("\n", "").isprintable()
 
 

@@ -4,7 +4,6 @@ import io
 import pickle
 import struct
 import zipfile
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -13,13 +12,11 @@ import pytest
 
 from nnconv import limits
 from nnconv.data.arrays import read_npy
-from tests.console.projects import data, layer, project_text
-from tests.console.test_bad_projects import nested
-from tests.console.test_loops import repeat
-from tests.convnet.support import DATA, RECORDED
+from tests.console.projects import data, layer, nested, project_text, repeat
+from tests.convnet.support import DATA, DIGITS
 from tests.nnabla.support import function, network, parameter, variable
 from tests.robustness.capped import capped
-from tests.robustness.mutations import zipped
+from tests.support import ROOT, put, zipped
 
 X = variable("x", -1, 4)
 TANH = layer("t", "Tanh", "R")
@@ -141,21 +138,16 @@ TOO_MUCH = {
 }
 
 
-def saved(path, content):
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
-
-
 @pytest.mark.parametrize("case", TOO_MUCH)
 def test_a_model_past_a_limit(tmp_path, case):
     make, cause = TOO_MUCH[case]
-    status, message = capped("convert", saved(tmp_path / "model", make()), tmp_path / "out.onnx")
+    status, message = capped("convert", put(tmp_path / "model", make()), tmp_path / "out.onnx")
     assert status == 1 and cause in message
 
 
 def test_weights_past_a_limit(tmp_path):
-    weights = saved(tmp_path / "best.npz", declaring(2**40, ["nnconv_checkpoint.npy"]))
-    status, message = capped("inspect", RECORDED / "digits" / "checkpoint", "--weights", weights)
+    weights = put(tmp_path / "best.npz", declaring(2**40, ["nnconv_checkpoint.npy"]))
+    status, message = capped("inspect", DIGITS / "checkpoint", "--weights", weights)
     assert status == 1 and UNPACKED in message
 
 
@@ -163,22 +155,22 @@ def test_weights_whose_header_asks_for_more_than_they_hold(tmp_path):
     np.lib.format.write_array_header_1_0(
         header := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": (2**33,)}
     )
-    weights = saved(tmp_path / "best.npz", zipped({"nnconv_checkpoint.npy": header.getvalue()}))
-    status, message = capped("inspect", RECORDED / "digits" / "checkpoint", "--weights", weights)
+    weights = put(tmp_path / "best.npz", zipped({"nnconv_checkpoint.npy": header.getvalue()}))
+    status, message = capped("inspect", DIGITS / "checkpoint", "--weights", weights)
     assert status == 1 and "truncated" in message and "allocate" not in message
 
 
 def test_an_array_whose_header_claims_to_be_huge(tmp_path):
     np.lib.format.write_array(stream := io.BytesIO(), np.float32([1, 2]), version=(2, 0))
     content = stream.getvalue()
-    assert read_npy(saved(tmp_path / "x.npy", content)).tolist() == [1, 2]
-    saved(tmp_path / "x.npy", content[:8] + b"\xff" * 4 + content[12:])
-    status, message = capped("run", RECORDED / "digits" / "checkpoint", tmp_path / "x.npy")
+    assert read_npy(put(tmp_path / "x.npy", content)).tolist() == [1, 2]
+    put(tmp_path / "x.npy", content[:8] + b"\xff" * 4 + content[12:])
+    status, message = capped("run", DIGITS / "checkpoint", tmp_path / "x.npy")
     assert status == 1 and "truncated" in message
 
 
 def test_a_text_past_the_limit(tmp_path):
-    with saved(tmp_path / "net.cfg", DATA).open("ab") as stream:
+    with put(tmp_path / "net.cfg", DATA).open("ab") as stream:
         stream.truncate(limits.TEXT_BYTES + 1)
     status, message = capped("inspect", tmp_path / "net.cfg")
     assert status == 1 and f"limit of {limits.TEXT_BYTES:,}" in message
@@ -197,7 +189,7 @@ SLOW_TO_MATCH = {
 
 @pytest.mark.parametrize("case", SLOW_TO_MATCH)
 def test_a_long_run_of_characters_is_read_in_linear_time(tmp_path, case):
-    status, message = capped("inspect", saved(tmp_path / "model", SLOW_TO_MATCH[case]))
+    status, message = capped("inspect", put(tmp_path / "model", SLOW_TO_MATCH[case]))
     assert status == 1 and message.startswith("Error: ") and len(message) < 300_000
 
 
@@ -208,12 +200,12 @@ def test_a_long_chain_on_one_constant_is_not_folded_into_as_many_copies(tmp_path
         variable("z", -1, 1, 1),
         function("Add2", "z x300", "y"),
     ]
-    assert capped("convert", saved(tmp_path / "net.nntxt", network(*parts)), tmp_path / "out.onnx")[0] == 0
+    assert capped("convert", put(tmp_path / "net.nntxt", network(*parts)), tmp_path / "out.onnx")[0] == 0
     assert sum(np.prod(tensor.dims) for tensor in onnx.load(tmp_path / "out.onnx").graph.initializer) == 2000 * 2000
 
 
 def test_the_manual_states_every_limit():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
     for name, value in vars(limits).items():
         if name.isupper():
             size = f"{value // 2**30} GiB" if value >= 2**30 else f"{value // 2**20} MiB"

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 import nnconv
 from nnconv import limits
-from tests.commands.support import invoke, refusal, small_net, stripes, write_batches
+from tests.commands.models import small_net
+from tests.commands.support import invoke, refusal
+from tests.data_files.datasets import stripes, write_batches
 from tests.robustness import mutations
 from tests.robustness.targets import SMALL_LIMITS, TARGETS
 

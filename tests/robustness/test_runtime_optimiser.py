@@ -5,7 +5,7 @@ import pytest
 from nnconv.exporters.onnx import export
 from tests.console.projects import data, layer
 from tests.robustness.nets import Project
-from tests.robustness.test_random_nets import assert_paths_agree, prepared
+from tests.robustness.paths import assert_paths_agree, prepared
 
 POOLS = {
     "max": ("MaxPooling", {}),

@@ -6,27 +6,27 @@ import keyword
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors
-from click.testing import CliRunner
 
 import nnconv
-from nnconv.cli import main
 from nnconv.errors import FileError, OptionError
 from nnconv.ir import BATCH, Input, Origin, Parameter, building
 from nnconv.ops.layout import reshape, transpose
 from nnconv.ops.linear import Dense
 from nnconv.ops.random import Dropout, Random
 from nnconv.ops.unary import Unary
+from tests.commands.support import invoke
 from tests.console import projects
-from tests.console.projects import data, layer, sample
+from tests.console.projects import data, layer
+from tests.console.support import close
+from tests.support import EXAMPLE, noise
 from tests.torch_export.support import exported, model_of, torch
 
 nn = torch.nn
-DIGITS = Path(__file__).parents[2] / "examples" / "digits" / "checkpoint"
+DIGITS = EXAMPLE / "checkpoint"
 CLASSIFIER = [
     data("1,6,6"),
     layer("conv", "Convolution", "x", OutMaps=3, KernelShape="3,3"),
@@ -54,7 +54,7 @@ def test_it_has_ordinary_layers_under_the_sources_names(tmp_path):
 
 def test_batch_normalization_and_dropout_follow_the_mode(tmp_path):
     net = exported(projects.write(tmp_path, CLASSIFIER), tmp_path)
-    x = torch.tensor(sample(8, 1, 6, 6))
+    x = torch.tensor(noise(8, 1, 6, 6))
     assert not any(module.training for module in net.modules())
     assert [name for name, _ in net.norm.named_buffers()] == ["running_mean", "running_var", "num_batches_tracked"]
     assert torch.equal(net(x), net(x))
@@ -67,7 +67,7 @@ def test_batch_normalization_and_dropout_follow_the_mode(tmp_path):
 def test_a_training_graph_loads_in_training_mode(tmp_path):
     net = exported(projects.write(tmp_path, CLASSIFIER, executor="Main"), tmp_path)
     assert net.norm.training and net.drop.training
-    x = torch.tensor(sample(8, 1, 6, 6))
+    x = torch.tensor(noise(8, 1, 6, 6))
     torch.testing.assert_close(net.eval()(x)[:1], net(x[:1]))
 
 
@@ -89,7 +89,7 @@ def test_a_stored_mean_is_a_buffer(tmp_path):
 def test_shared_weights_stay_one_tensor(tmp_path):
     x, w, b = Input((BATCH, 3), "x"), Parameter((3, 3), "w"), Parameter((3,), "b")
     y = Dense()(Dense()(Dense()(Dense()(x, w), w), w, b), transpose(w, [1, 0]))
-    weights, batch = {"w": sample(3, 3), "b": sample(3)}, sample(2, 3)
+    weights, batch = {"w": noise(3, 3), "b": noise(3)}, noise(2, 3)
     model = model_of([x], {"y": y}, **weights)
     net = exported(model, tmp_path)
     assert sorted(p.shape for p in net.parameters()) == [(3,), (3, 3)]
@@ -97,7 +97,7 @@ def test_shared_weights_stay_one_tensor(tmp_path):
     torch.optim.SGD(net.parameters(), 0.1).step()
     gradients = nnconv.gradients(model, {"x": batch}, {"y": np.ones((2, 3), np.float32)}, device="cpu")
     w, b = (weights[name] - 0.1 * gradients[name] for name in "wb")
-    projects.close(net(torch.tensor(batch)).detach().numpy(), (batch @ w @ w @ w + b) @ w.T)
+    close(net(torch.tensor(batch)).detach().numpy(), (batch @ w @ w @ w + b) @ w.T)
 
 
 def test_state_of_the_training_plan_is_left_out(tmp_path):
@@ -109,7 +109,7 @@ def test_state_of_the_training_plan_is_left_out(tmp_path):
 
 
 def test_a_weight_that_is_rearranged_many_times(tmp_path):
-    array = sample(2, 3)
+    array = noise(2, 3)
     w, wanted = Parameter((2, 3), "w"), array
     for _ in range(1001):
         w, wanted = reshape(transpose(w, [1, 0]), (2, 3)), wanted.T.reshape(2, 3)
@@ -135,24 +135,8 @@ def test_names_never_become_code(tmp_path):
         *keyword.kwlist,
         *dir(nn.Module()),
         *("self", "torch", "nn", "F", "batch", "device", "x", "h", "weight", "absolute", "Net", "load", "super"),
-        *(
-            "",
-            " ",
-            "1st",
-            "a.b",
-            "a/b",
-            "a_b",
-            "a b",
-            "畳み込み",
-            "ﬁ",
-            "fi",
-            "x²",
-            "\ud800",
-            "\0",
-            "\\",
-            "{0}",
-            "n" * 999,
-        ),
+        *("", " ", "1st", "a.b", "a/b", "a_b", "a b", "畳み込み", "ﬁ", "fi", "x²"),
+        *("\ud800", "\0", "\\", "{0}", "n" * 999),
         *('"""; raise SystemExit; """', "a\nraise SystemExit", "'); raise SystemExit #", "b\rraise SystemExit"),
     ]
     inputs, outputs, parameters = [Input((BATCH, 1), name) for name in names], {}, {}
@@ -170,7 +154,7 @@ def test_names_never_become_code(tmp_path):
 
 def test_preprocessing_and_labels_travel_with_it(tmp_path):
     model = nnconv.load(DIGITS, meta=DIGITS.with_name("data") / "batches.meta")
-    raw = torch.tensor(sample(2, 1, 8, 8))
+    raw = torch.tensor(noise(2, 1, 8, 8))
     centred = raw - torch.tensor(model.metadata.preprocessing["data"].mean)
     embedded = exported(model, tmp_path, embed_preprocessing=True)
     torch.testing.assert_close(embedded(raw), exported(model, tmp_path)(centred))
@@ -180,7 +164,7 @@ def test_preprocessing_and_labels_travel_with_it(tmp_path):
 
 def test_an_onnx_file_exports(tmp_path):
     nnconv.convert(DIGITS, tmp_path / "net.onnx")
-    x = torch.tensor(sample(3, 1, 8, 8))
+    x = torch.tensor(noise(3, 1, 8, 8))
     net = exported(tmp_path / "net.onnx", tmp_path)
     torch.testing.assert_close(net(x), exported(DIGITS, tmp_path, "direct")(x))
     assert [type(module) for module in net.children() if list(module.parameters())] == [nn.Conv2d, nn.Conv2d, nn.Linear]
@@ -194,8 +178,7 @@ def test_converting_does_not_import_torch(tmp_path):
 
 
 def test_the_command_writes_both_files(tmp_path):
-    result = CliRunner().invoke(main, ["convert", str(DIGITS), str(tmp_path / "my net.v2.py")])
-    assert result.exit_code == 0, result.output
+    invoke("convert", DIGITS, tmp_path / "my net.v2.py")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["my net.v2.py", "my net.v2.safetensors"]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.onnx_import.test_backend_nodes import CASES, RANDOM, as_array, is_excluded, load
+from tests.onnx_import.node_cases import CASES, RANDOM, as_array, is_excluded, load
 from tests.torch_export.support import exported, forward, torch
 
 NO_EXTREME = ("test_reduce_max_empty_set", "test_reduce_min_empty_set")

@@ -1,9 +1,7 @@
 """Each op's PyTorch form against its NumPy form, and against nnconv's own gradient."""
 
 import dataclasses
-import importlib
 import itertools
-import pkgutil
 import re
 from pathlib import Path
 
@@ -11,10 +9,9 @@ import numpy as np
 import pytest
 
 import nnconv
-import nnconv.ops
 from nnconv.errors import ModelError, ShapeError
 from nnconv.exporters.torch.writer import FORMS
-from nnconv.ir import BATCH, Composite, Input, Op, Origin, Parameter, building
+from nnconv.ir import BATCH, Composite, Input, Origin, Parameter, building
 from nnconv.ir.shape import resolve
 from nnconv.ops.batch_norm import BatchNorm
 from nnconv.ops.convolution import Conv, ConvTranspose
@@ -23,33 +20,17 @@ from nnconv.ops.pooling import AveragePool, MaxPool, SumPool
 from nnconv.ops.quantize import StraightThroughGradient
 from nnconv.ops.window import Window
 from tests.core.test_ops import CASES, ROWS
+from tests.graphs import applied, every_op, with_ties
 from tests.native import cases as native
 from tests.torch_export.support import exported, forward, gradient, model_of, run, tensors, torch
-
-
-def with_ties(inputs):
-    """Multiples of a quarter, so that zeros, limits and equal extremes occur."""
-    random = np.random.default_rng(0)
-    return {x.name: np.asarray(random.integers(-8, 9, resolve(x.shape, 3)) / 4, np.float32) for x in inputs}
-
-
-def applied(op, *shapes):
-    inputs = [Input(shape, f"x{i}") for i, shape in enumerate(shapes)]
-    return model_of(inputs, {"y": op(*inputs)})
-
-
-def every_op():
-    for module in pkgutil.iter_modules(nnconv.ops.__path__):
-        for kind in vars(importlib.import_module(f"nnconv.ops.{module.name}")).values():
-            if isinstance(kind, type) and issubclass(kind, Op) and dataclasses.is_dataclass(kind):
-                yield kind
 
 
 def test_every_op_that_an_importer_can_make_has_a_form():
     folder = Path(nnconv.__file__).parent
     files = [*(folder / "importers").rglob("*.py"), folder / "passes" / "preprocessing.py"]
     words = {word for path in files for word in re.findall(r"\w+", path.read_text("utf-8"))}
-    formless = {kind for kind in every_op() if kind not in FORMS and not issubclass(kind, Composite)} - {BatchNorm}
+    ops = filter(dataclasses.is_dataclass, every_op())
+    formless = {kind for kind in ops if kind not in FORMS and not issubclass(kind, Composite)} - {BatchNorm}
     made = {kind.__name__ for kind in formless if not kind.__subclasses__()} & words
     assert len(words & {kind.__name__ for kind in FORMS}) > 30
     assert not made

@@ -1,6 +1,5 @@
 """What cuda-convnet and nnabla computed, through the written module."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +7,9 @@ import pytest
 
 import nnconv
 from nnconv.ir import Graph
-from tests.convnet import test_recorded as convnet
-from tests.convnet.support import CASES, RECORDED, read_case
-from tests.nnabla.support import cases
-from tests.nnabla.test_recorded import WRONG_GRADIENTS, WRONG_OUTPUTS, assert_close, having
+from tests.convnet.support import CASES, RECORDED, assert_recorded, expected_tensors, read_case, training_traces
+from tests.nnabla.support import WRONG_GRADIENTS, WRONG_OUTPUTS, assert_close, cases, having
 from tests.torch_export.support import exported, forward, gradient, in_torch_layout, run, tensors, torch
-
-TRACES = [
-    case
-    for case in CASES
-    if (RECORDED / case / "train.npz").exists()
-    and json.loads((RECORDED / case / "case.json").read_text())["train"].get("true_gradient", True)
-]
 
 
 @having("output/", WRONG_OUTPUTS)
@@ -59,12 +49,12 @@ def test_nnabla_running_statistics(case, tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_convnet_layers(case, tmp_path):
     info, inputs, outputs = read_case(case)
-    expected = convnet.expected_tensors(info, outputs)
+    expected = expected_tensors(info, outputs)
     model = nnconv.load(RECORDED / case / "checkpoint", outputs=list(expected))
-    convnet.assert_recorded(run(exported(model, tmp_path), model, inputs), expected, info)
+    assert_recorded(run(exported(model, tmp_path), model, inputs), expected, info)
 
 
-@pytest.mark.parametrize("case", TRACES)
+@pytest.mark.parametrize("case", training_traces())
 def test_convnet_gradients(case, tmp_path):
     """The first update: increment = momentum * increment - rate * (gradient + decay * weights)."""
     trace = np.load(RECORDED / case / "train.npz")

@@ -4,23 +4,23 @@ import numpy as np
 import pytest
 
 import nnconv
-from nnconv.ir import BATCH, Graph, Input, Model, Parameter
+from nnconv.ir import BATCH, Input, Model, Parameter
 from nnconv.ir.plan import Learning, Objective, Optimizer, Plan, Schedule
 from nnconv.ir.shape import resolve
 from nnconv.ops.reduction import reduce
 from nnconv.runtime.devices import cuda_obstacle
 from tests.convnet.support import RECORDED
+from tests.graphs import graph_of
 from tests.nnabla.support import cases
+from tests.support import section
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(bool(cuda_obstacle()), reason="needs a GPU"))]
 
 
 def optimizer_for(loss, learning, solver="Sgd", name="main", updates=None, reports=None, **options):
     """`loss` is averaged over its elements."""
-    graph = Graph((), {"loss": reduce("mean", loss), **(reports or {})}, updates=updates or {})
-    inputs = tuple(value for value in graph.uses if isinstance(value, Input))
-    graph = Graph(inputs, graph.outputs, updates=graph.updates)
-    return Optimizer(Objective(name, graph, {x.name: x.name for x in inputs}), solver, learning, **options)
+    graph = graph_of({"loss": reduce("mean", loss), **(reports or {})}, updates)
+    return Optimizer(Objective(name, graph, {x.name: x.name for x in graph.inputs}), solver, learning, **options)
 
 
 def model_of(parameters, *optimizers, **plan):
@@ -56,10 +56,6 @@ def nnabla_run(name, folder):
     stacked = case.section("batch/")
     batches = [{key: value[step] for key, value in stacked.items()} for step in range(len(case.arrays["loss"]))]
     return nnconv.load(case.write(folder)), batches, case.arrays
-
-
-def section(arrays, prefix):
-    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
 
 
 def synthetic_batches(trainer, size, seed=0):

@@ -17,6 +17,7 @@ from nnconv.runtime.backend import has_gradient_kernels
 from nnconv.training.graph.autodiff import differentiate
 from nnconv.training.graph.kernels import Kernels
 from nnconv.training.graph.lowering import lower
+from tests.graphs import graph_of
 from tests.training.support import at_rate, model_of, optimizer_for
 
 X = Input((BATCH, 2), "x")
@@ -56,8 +57,7 @@ def test_only_what_is_asked_for_is_computed_and_keeps_its_layers_name():
 def test_the_training_wheel_runs_its_own_convolution_gradients():
     seeds, parameters = two_convolutions()
     gradients = {f"d{name}": value for name, value in differentiate(seeds, parameters).gradients.items()}
-    inputs = tuple(value for value in Graph((), gradients).uses if isinstance(value, Input))
-    file = lower(Graph(inputs, gradients), {}, Kernels(has_gradient_kernels()))
+    file = lower(graph_of(gradients), {}, Kernels(has_gradient_kernels()))
     assert [node.op_type for node in file.proto.graph.node].count("ConvGrad") == 3 * has_gradient_kernels()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import nnconv
 from nnconv.training.overrides import override
-from tests.console.test_corpus import CORPUS
+from tests.support import CORPUS
 from tests.training.support import synthetic_batches
 
 BATCH = 2

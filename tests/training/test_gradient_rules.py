@@ -1,15 +1,12 @@
 """Each op's gradient, as onnxruntime computes it, against finite differences of the op's NumPy form."""
 
-import importlib
 import itertools
-import pkgutil
 
 import numpy as np
 import pytest
 
 import nnconv
-import nnconv.ops
-from nnconv.ir import BATCH, Graph, Input, Model, Op
+from nnconv.ir import BATCH, Op
 from nnconv.ir.shape import resolve
 from nnconv.ops.batch_norm import BatchNorm
 from nnconv.ops.binary import Binary, Compare, PRelu, Where
@@ -30,6 +27,7 @@ from nnconv.ops.reduction import ArgExtreme, BatchSize, CumSum, LogSoftmax, Redu
 from nnconv.ops.response_norm import ResponseNorm
 from nnconv.ops.unary import FUNCTIONS, Cast, Clip, Elu, LeakyRelu, Selu, Unary
 from nnconv.ops.window import Window
+from tests.graphs import applied, every_op
 from tests.training.support import DEVICES
 
 SAMPLES = 2
@@ -135,11 +133,6 @@ JOINED = {ConvBlock}
 """tests/native compares these with the ops that they join."""
 
 
-def model_of(op, shapes):
-    inputs = tuple(Input(shape, f"x{index}") for index, shape in enumerate(shapes))
-    return Model("op", Graph(inputs, {"y": op(*inputs)}), {})
-
-
 def finite_differences(function, x, step=1e-6):
     slopes = np.zeros(x.shape)
     for place in np.ndindex(x.shape):
@@ -160,7 +153,7 @@ def test_gradient_matches_finite_differences(case, device):
     random = np.random.default_rng(0)
     drawn = [np.array(draw(random, resolve(shape, SAMPLES))) for draw, shape in zip(draws, shapes, strict=True)]
     arrays = {f"x{index}": array.astype(np.float32).astype(np.float64) for index, array in enumerate(drawn)}
-    model = model_of(op, shapes)
+    model = applied(op, *shapes)
     dy = random.normal(size=resolve(model.graph.outputs["y"].shape, SAMPLES))
     if isinstance(op, Broadcast):
         op = Broadcast(dy.shape)
@@ -178,7 +171,7 @@ def test_gradient_matches_finite_differences(case, device):
 @pytest.mark.parametrize(("op", "wanted"), CONVENTIONS, ids=lambda value: str(value)[:40])
 def test_conventional_gradient(op, wanted):
     inputs = {f"x{index}": X for index in range(len(wanted))}
-    found = nnconv.gradients(model_of(op, [(BATCH, 7)] * len(wanted)), inputs, {"y": np.ones(X.shape)}, "cpu")
+    found = nnconv.gradients(applied(op, *[(BATCH, 7)] * len(wanted)), inputs, {"y": np.ones(X.shape)}, "cpu")
     assert [found[name][0].tolist() for name in inputs] == wanted
 
 
@@ -187,18 +180,11 @@ def test_the_first_of_tied_maxima_gets_the_gradient(window, shape):
     random = np.random.default_rng(0)
     x = random.integers(-2, 0, resolve(shape, SAMPLES)).astype(np.float32)
     dy = random.normal(size=MaxPool(window).infer(x.shape))
-    found = nnconv.gradients(model_of(MaxPool(window), [shape]), {"x0": x}, {"y": dy}, "cpu")
+    found = nnconv.gradients(applied(MaxPool(window), shape), {"x0": x}, {"y": dy}, "cpu")
     np.testing.assert_allclose(found["x0"], ScatterToMaxima(window).evaluate(dy, x), 1e-5, 1e-6)
 
 
 def test_every_op_with_a_gradient_has_a_case():
-    for module in pkgutil.iter_modules(nnconv.ops.__path__, "nnconv.ops."):
-        importlib.import_module(module.name)
-
-    def descendants(kind):
-        return {found for child in kind.__subclasses__() for found in (child, *descendants(child))}
-
-    in_the_ir = {op for op in descendants(Op) if op.__module__.startswith("nnconv.ops.")}
-    ops = {op for op in in_the_ir if "__dataclass_params__" in vars(op)}
+    ops = {op for op in every_op() if "__dataclass_params__" in vars(op)}
     differentiable = {op for op in ops if op.gradient is not Op.gradient}
     assert differentiable - WITHOUT_INPUTS - JOINED == {type(case[0]) for case in [*CASES, *CONVENTIONS]}

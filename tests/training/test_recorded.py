@@ -1,7 +1,6 @@
 """Training against what nnabla and cuda-convnet themselves computed, step for step."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,19 +8,14 @@ import pytest
 import nnconv
 from nnconv.ir.plan import Learning, Schedule
 from nnconv.training.graph.solvers import SOLVERS
-from tests.convnet.support import RECORDED
+from tests.convnet.support import RECORDED, training_traces
 from tests.nnabla.support import cases
-from tests.training.support import DEVICES, convnet_run, linear_model, nnabla_run, section, weights
+from tests.support import TEST_DATA, section
+from tests.training.support import DEVICES, convnet_run, linear_model, nnabla_run, weights
 
 # nnabla takes LRateMultiplier as a switch, where nnconv scales the rate as documented.
 NNABLA_RUNS = [name for name, case in cases().items() if case.has("loss") and name != "train_sgd_lr_multiplier"]
-# In the others, cuda-convnet's backward pass is not the true gradient.
-CONVNET_RUNS = [
-    path.parent.name
-    for path in sorted(RECORDED.glob("*/train.npz"))
-    if json.loads(path.with_name("case.json").read_text())["train"].get("true_gradient", True)
-]
-COMMON, *SOLVER_RUNS = json.loads((Path(__file__).parents[1] / "data" / "solvers.json").read_text())
+COMMON, *SOLVER_RUNS = json.loads((TEST_DATA / "solvers.json").read_text())
 
 
 def assert_same_change(got, start, wanted):
@@ -41,7 +35,7 @@ def test_nnabla_run(name, device, tmp_path):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", CONVNET_RUNS)
+@pytest.mark.parametrize("name", training_traces())
 def test_convnet_run(name, device):
     model, batches, recorded = convnet_run(name)
     trainer = nnconv.Trainer(model, device)

@@ -1,19 +1,15 @@
-import json
 import pickle
 
 import numpy as np
 import onnx
 import pytest
-from click.testing import CliRunner
 
 import nnconv
-from nnconv.cli import main
 from nnconv.pickles import read_pickle
 from nnconv.verification.verify import verify
-from tests.convnet.support import CASES, RECORDED, read_case
+from tests.commands.support import as_json, invoke
+from tests.convnet.support import CASES, DIGITS, RECORDED, read_case
 from tests.nnabla.support import cases
-
-DIGITS = RECORDED / "digits"
 
 
 def planted(tmp_path, source, fault):
@@ -79,12 +75,10 @@ def test_a_wrong_function_body_shows_on_the_portable_path_alone(tmp_path):
 
 def test_command_names_the_layer_and_exits_1(tmp_path):
     file = planted(tmp_path, DIGITS / "checkpoint", swap_pads)
-    result = CliRunner().invoke(main, ["verify", str(DIGITS / "checkpoint"), str(file)])
-    assert result.exit_code == 1
+    result = invoke("verify", DIGITS / "checkpoint", file, status=1)
     assert "portable: DIFFERS, first at layer 'p1'" in result.stdout
     assert "at batch size 1 and 3" in result.stdout
-    result = CliRunner().invoke(main, ["verify", str(DIGITS / "checkpoint"), "--json"])
-    assert (result.exit_code, json.loads(result.stdout)["agrees"]) == (0, True)
+    assert as_json("verify", DIGITS / "checkpoint")["agrees"] is True
 
 
 @pytest.mark.parametrize(

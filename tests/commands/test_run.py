@@ -18,8 +18,9 @@ _, INPUTS, RECORDED = read_case("digits-cropped")
 STORED = np.array(read_pickle(CROPPED / "data" / "data_batch_6")["data"]).T[:4].reshape(4, 3, 32, 32)
 
 
-def assert_recorded(probabilities):
-    np.testing.assert_allclose(probabilities, RECORDED["probs"][: len(probabilities)], atol=2e-5)
+def assert_recorded(probabilities, samples=4):
+    np.testing.assert_allclose(probabilities, RECORDED["probs"][:samples], atol=2e-5)
+    assert len(probabilities) == samples
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ def assert_recorded(probabilities):
 )
 def test_an_array_is_preprocessed_only_if_it_plainly_holds_stored_images(tmp_path, array):
     np.save(tmp_path / "x.npy", array)
-    assert_recorded(outputs(tmp_path, CROPPED / "checkpoint", tmp_path / "x.npy", *META, "--batch", 3)["probs"])
+    got = outputs(tmp_path, CROPPED / "checkpoint", tmp_path / "x.npy", *META, "--batch", 3)
+    assert_recorded(got["probs"], 1 if array.ndim == 3 else 4)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,7 @@ def test_a_missing_mean_is_never_silently_left_out(tmp_path):
     image = write_image(tmp_path / "a.png", STORED[0])
     nnconv.convert(CROPPED / "checkpoint", tmp_path / "net.onnx")
     assert "--meta" in refusal("run", tmp_path / "net.onnx", image)
-    assert_recorded(outputs(tmp_path, tmp_path / "net.onnx", image, *META)["probs"])
+    assert_recorded(outputs(tmp_path, tmp_path / "net.onnx", image, *META)["probs"], 1)
     raw = nnconv.Session(tmp_path / "net.onnx").run({"data": STORED[:1, :, 4:28, 4:28]})["probs"]
     np.testing.assert_equal(outputs(tmp_path, tmp_path / "net.onnx", image, "--no-mean")["probs"], raw)
 

@@ -98,7 +98,7 @@ def test_an_onnx_file_trains_with_its_own_preprocessing(tmp_path):
     assert figures["loss"] == pytest.approx(float(read_csv(tmp_path / "run" / "metrics.csv")[-1][3]), rel=1e-3)
 
 
-def test_a_project_brings_its_own_data_and_settings(tmp_path, monkeypatch):
+def test_a_project_brings_its_own_data_and_settings(tmp_path, tmp_path_factory, monkeypatch):
     (tmp_path / "data").mkdir()
     labels = np.arange(43) % 3
     write_table(tmp_path / "data" / "train.csv", np.eye(4)[labels], labels)
@@ -111,9 +111,9 @@ def test_a_project_brings_its_own_data_and_settings(tmp_path, monkeypatch):
     figures = as_json("eval", "net.nntxt", "--weights", "net-run")
     assert figures["loss"] == pytest.approx(float(read_csv(tmp_path / "net-run" / "metrics.csv")[3][2]), rel=1e-5)
 
-    (tmp_path / "data").rename(tmp_path.parent / f"{tmp_path.name}-data")
+    moved = (tmp_path / "data").rename(tmp_path_factory.mktemp("elsewhere") / "moved")
     assert "train.csv, which is not here; give it with --data" in refusal("train", "net.nntxt")
-    assert "valid.csv, 5 samples" in invoke("train", "net.nntxt", "--data", f"../{tmp_path.name}-data").stderr
+    assert "valid.csv, 5 samples" in invoke("train", "net.nntxt", "--data", os.path.relpath(moved)).stderr
 
 
 def test_a_crop_border_trains_on_crops_and_is_kept_in_the_model(tmp_path, job):

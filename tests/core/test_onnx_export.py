@@ -104,7 +104,7 @@ def test_a_failed_write_leaves_the_old_file(fault, tmp_path, monkeypatch):
 
     monkeypatch.setattr(writing, "raw_data", fail)
     (tmp_path / "net.onnx").write_text("old")
-    with pytest.raises((nnconv.FileError, KeyboardInterrupt)):
+    with pytest.raises(nnconv.FileError if isinstance(fault, OSError) else KeyboardInterrupt):
         convert(tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("net.onnx", "old")]
 

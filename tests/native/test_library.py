@@ -79,7 +79,6 @@ REFUSED = [
 
 @pytest.mark.parametrize(("op_type", "shapes", "attributes", "message"), REFUSED)
 def test_bad_attributes_and_shapes_are_refused(op_type, shapes, attributes, message):
-    library()
     with pytest.raises(Exception, match=f"ai.nnconv {op_type}: .*{message}"):
         session = native_session(hand_made(op_type, len(shapes), attributes))
         run(session, [np.zeros(shape, np.float32) for shape in shapes])

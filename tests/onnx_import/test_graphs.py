@@ -87,7 +87,7 @@ def test_external_data_outside_the_folder_is_refused(location, tmp_path):
     tensor.external_data.add(key="location", value=location)
     path.write_bytes(model.SerializeToString())
     for read in (nnconv.load, nnconv.Session):
-        with pytest.raises(nnconv.Error):
+        with pytest.raises(nnconv.Error, match="outside"):
             read(path)
 
 

@@ -34,10 +34,10 @@ def test_the_names_of_an_archives_members_are_not_paths(tmp_path):
 
 @pytest.mark.parametrize("target", ["net.py", "net.onnx"])
 def test_the_names_of_layers_are_not_paths(tmp_path, target):
-    (tmp_path / "out").mkdir()
+    (folder := tmp_path / "a" / "b").mkdir(parents=True)
     source = write_net(tmp_path, DATA + "[../../fc] type=fc inputs=data outputs=2\n")
-    invoke("convert", source, tmp_path / "out" / target)
-    assert {path.stem for path in tmp_path.rglob("*")} == {"net", "out"}
+    invoke("convert", source, folder / target)
+    assert {path.stem for path in tmp_path.rglob("*")} == {"net", "a", "b"}
 
 
 def test_an_hdf5_link_is_not_followed_through_a_soft_one(tmp_path):

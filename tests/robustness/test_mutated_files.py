@@ -37,6 +37,17 @@ def test_a_mutated_file(target, tmp_path, seed, changes):
         target.use(data, tmp_path)
 
 
+def test_most_seeds_are_valid(target, tmp_path):
+    """Were they all refused, no damage would reach the code behind the refusal."""
+    target, seeds = target
+    tried, used = seeds[:: max(1, len(seeds) // 10)], 0
+    for data in tried:
+        with suppress(nnconv.Error):
+            target.use(data, tmp_path)
+            used += 1
+    assert used > len(tried) / 2
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")

@@ -29,4 +29,4 @@ def test_a_project_takes_steps_with_finite_losses(path):
     trainer = nnconv.Trainer(model, "cpu")
     losses = [trainer.step(synthetic_batches(trainer, BATCH, seed)) for seed in range(3)]
     assert all(map(math.isfinite, losses))
-    trainer.get_state()
+    assert trainer.get_state()["steps_done"] == 3  # a state that is not finite would be refused

@@ -72,12 +72,15 @@ def test_a_recorded_gradient_reaches_the_next_optimizer_at_any_batch_size():
     memory = Parameter((BATCH, 1), "memory")
     probe = optimizer_for(RecordGradient("memory", 6)(memory) * X, {}, name="probe")
     user = optimizer_for(memory * A + X * 0, {"a": at_rate()}, name="user")
-    trainer = nnconv.Trainer(model_of({"memory": [[0]], "a": 0}, probe, user), "cpu")
+    model = model_of({"memory": [[0]], "a": 0}, probe, user)
+    trainer = nnconv.Trainer(model, "cpu")
     trainer.step({"x": [1, 2]})
     assert (weights(trainer, "memory").tolist(), weights(trainer, "a")) == ([[3], [6]], -4.5)
     trainer.step({"x": [1, 2, 3]})
     assert (weights(trainer, "memory").tolist(), weights(trainer, "a")) == ([[2], [4], [6]], -8.5)
-    trainer.set_state(trainer.get_state())
+    resumed = nnconv.Trainer(model, "cpu")
+    resumed.set_state(trainer.get_state())
+    np.testing.assert_equal(resumed.get_state(), trainer.get_state())
 
 
 def test_a_parameter_that_is_only_written_follows_the_batch_size():

@@ -17,7 +17,7 @@ from tests.console import projects
 from tests.convnet.support import DATA, write_net
 from tests.data_files.datasets import stripes, write_batches, write_pickle, write_table
 from tests.nnabla.support import function, network, parameter, variable
-from tests.support import EXAMPLE, write_weights, zipped
+from tests.support import EXAMPLE, put, write_weights, zipped
 
 AFFINE = network(variable("x", -1, 2), parameter("W", 2, 3), function("Affine", "x W", "y", "base_axis: 1"))
 SECRET = np.arange(8, dtype=np.float32) + 0.5
@@ -96,6 +96,21 @@ def test_no_file_that_was_read_is_a_target(tmp_path):
     write_weights(snapshot.with_name("parameters.h5"), {"y/affine/W": [[1], [2]], "y/affine/b": [0]})
     for read in (snapshot, snapshot.with_name("parameters.h5")):
         assert "being read" in refusal("convert", project, read)
+
+
+@pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
+def test_a_link_to_the_source_is_no_target(tmp_path, link):
+    source = put(tmp_path / "net.nntxt", AFFINE)
+    getattr(tmp_path / "net.onnx", link)(source)
+    assert "being read" in refusal("convert", source, tmp_path / "net.onnx")
+    assert source.read_text() == AFFINE
+
+
+def test_the_confusion_matrix_never_replaces_the_dataset(tmp_path):
+    table = write_table(tmp_path / "data.csv", np.ones((2, 4)), np.zeros(2))
+    before = table.read_bytes()
+    assert "being read" in refusal("eval", linear_network(tmp_path), "--data", table, "--confusion", table)
+    assert table.read_bytes() == before
 
 
 def test_a_dataset_that_a_model_names_is_read_only_for_training_and_then_openly(tmp_path):

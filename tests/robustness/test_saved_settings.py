@@ -1,0 +1,49 @@
+"""Parameter files and the training set-up of an .nntxt give the same model and plan however they were saved."""
+
+import re
+
+import pytest
+
+import nnconv
+from nnconv.exporters.onnx import export
+from tests.commands.models import linear_network
+from tests.convnet.support import DIGITS
+from tests.support import put
+
+ANY_TEXT = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian utf-16": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "cp932": lambda text: f"# 学習率の表\n{text}".encode("cp932"),
+    "spaces": lambda text: text.replace("\n", " \n\n\t"),
+    "wide spaces": lambda text: text.replace("\n", "\u3000\n"),
+    "comments": lambda text: text.replace("\n", " # checked\n"),
+}
+PARAMS = ANY_TEXT | {
+    "upper-case keys": lambda text: re.sub(r"(?m)^\w+=", lambda key: key[0].upper(), text),
+    "padded names": lambda text: re.sub(r"\[(\w+)\]", r"[ \1 ]", text).replace("=", " = "),
+    "repeated sections": lambda text: f"{text}\n{text}",
+}
+NNTXT = ANY_TEXT | {
+    "capitalised booleans": lambda text: text.replace("true", "True"),
+    "repeated block": lambda text: text + "training_config { max_epoch: 3 }",
+}
+
+
+def meaning(model):
+    (optimizer,) = model.plan.optimizers
+    return export(model).serialize(), optimizer.learning, model.plan.datasets, model.plan.epochs
+
+
+@pytest.mark.parametrize("variant", PARAMS)
+def test_a_parameter_file(tmp_path, variant):
+    saved = put(tmp_path / "私の settings" / "params.cfg", PARAMS[variant]((DIGITS / "params.cfg").read_text()))
+    assert meaning(nnconv.load(DIGITS / "layers.cfg", saved)) == meaning(nnconv.load(DIGITS / "layers.cfg"))
+
+
+@pytest.mark.parametrize("variant", NNTXT)
+def test_a_description(tmp_path, variant):
+    clean = linear_network(tmp_path)
+    saved = put(tmp_path / "私の models" / clean.name, NNTXT[variant](clean.read_text()))
+    assert meaning(nnconv.load(saved)) == meaning(nnconv.load(clean))

@@ -37,7 +37,7 @@ def decode(data: bytes, name: object) -> str:
     ).best()
     if match is None or "\0" in str(match)[:16]:  # UTF-16 without its mark, or a binary file
         raise FileError(f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, CP932 or Windows-1252")
-    return str(match)
+    return str(match).replace("\ufeff", "").rstrip("\x1a")  # joining files leaves their marks, and on DOS a Ctrl-Z
 
 
 def read_text(path: Path) -> str:

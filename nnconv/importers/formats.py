@@ -18,7 +18,7 @@ _CONSOLE = re.compile(
     rb"^[ \t]*(\[[^\]\n]*Network_Global\s*\]|SDeepEngineType\s*=|NumLayer\s*=|Property_\d+_Name\s*=)", re.M | re.I
 )
 _NNABLA_TEXT = re.compile(
-    rb"^[ \t]*(network|executor|global_config|training_config|parameter|dataset)\s*(:\s*)?[{<]", re.M
+    rb"^[ \t]*(network|executor|global_config|training_config|parameter|dataset)\s*(:\s*)?[{<]", re.M | re.I
 )
 _CONVNET_TEXT = re.compile(rb"^[ \t]*\[[^\n]+\]", re.M)
 

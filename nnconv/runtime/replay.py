@@ -69,11 +69,6 @@ class Replayer:
         self._own = _OfThread()
         self._attempts = MOST_GRAPHS
 
-    @property
-    def graphs(self) -> int:
-        """How many the calling thread has."""
-        return len(self._own.graphs)
-
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         shapes, own = tuple(array.shape for array in feeds.values()), self._own
         with _turns:

@@ -12,14 +12,6 @@ from nnconv.ir.plan import Objective
 from nnconv.runtime.ports import Port
 
 
-class SampleError(DataError):
-    """One sample of a batch is at fault."""
-
-    def __init__(self, name: str, row: int, problem: str) -> None:
-        super().__init__(f"'{name}', sample {row} of the batch: {problem}")
-        self.name, self.row = name, row
-
-
 class Feeder:
     """Turns arrays by data name into arrays by graph input. Data that the graph does not read is ignored."""
 
@@ -77,4 +69,4 @@ def _check_labels(name: str, labels: Array, classes: int) -> None:
     if not valid.all():
         place = np.unravel_index(valid.argmin(), valid.shape)
         problem = f"the label {labels[place]:g} lies outside the model's {classes} classes, 0 to {classes - 1}"
-        raise SampleError(name, int(place[0]) if place else 0, problem)
+        raise DataError(f"'{name}', sample {place[0] if place else 0} of the batch: {problem}")

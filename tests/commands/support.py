@@ -10,8 +10,6 @@ import numpy as np
 from click.testing import CliRunner
 
 from nnconv.cli import main
-from tests.commands.models import linear_network  # noqa: F401
-from tests.data_files.datasets import stripes, write_classes, write_image  # noqa: F401
 
 COMMAND = [sys.executable, "-m", "nnconv"]
 

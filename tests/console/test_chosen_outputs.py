@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import nnconv
-from tests.console.projects import close, data, layer, output, outputs, sample
+from tests.console.projects import data, layer
+from tests.console.support import close, output, outputs
+from tests.support import noise
 
-X = sample(4, 3)
+X = noise(4, 3)
 OPTIMIZER = {"Config": {"NumOptimizer": 1}, "Optimizer_0": {"Optimizer_NetworkName": "Main", "SolverName": "Sgd"}}
 FAULTS = {
     "an unknown type": layer("bad", "Telepathy", "same"),

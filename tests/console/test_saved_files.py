@@ -54,3 +54,9 @@ def test_names_are_cleaned_and_made_distinct_as_in_the_console(load):
     assert list(model.graph.outputs) == ["y'"]
     assert [name for name in model.parameters if name.endswith("W")] == [f"fc_{n}/affine/W" for n in (1, 3, 2)]
     assert np.isfinite(output(model, x=noise(2, 4))).all()
+
+
+def test_a_misspelt_property_does_not_leave_the_default(tmp_path):
+    (tmp_path / "net.sdcproj").write_text(project_text([data("1,4,4"), layer("y", "Convolution", "x", OutMap=2)]))
+    with pytest.raises(nnconv.Error, match=r"unknown property 'OutMap' \(did you mean 'OutMaps'"):
+        nnconv.load(tmp_path / "net.sdcproj")

@@ -37,7 +37,7 @@ def replaying(request, monkeypatch):
         results = [replayer.run({"x": x})["y"] for x in inputs]
         for x, y in zip(inputs, results, strict=True):
             np.testing.assert_allclose(y, evaluate(model.graph, x), 1e-4, 1e-4)
-        return replayer.graphs
+        return len(replayer._own.graphs)
 
     return check
 

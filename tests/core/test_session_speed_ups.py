@@ -90,9 +90,15 @@ def test_without_the_library_nothing_is_fused(started, monkeypatch):
     assert "Conv" in started[0]
 
 
-def test_a_gpu_gets_no_op_that_only_the_cpu_has():
-    file = starting._prepared(model_of(NETS["cifar"]), Placement("cuda"), False, 17)
-    assert "Chain" not in {node.op_type for node in file.proto.graph.node}
+@needs_kernels
+@pytest.mark.parametrize("half", [False, True])
+def test_a_gpu_gets_chains_between_its_convolutions(half, monkeypatch):
+    monkeypatch.setenv("NNCONV_CPU_KERNELS", "emulated_cuda")
+    model = model_of(NETS["cifar"])
+    file, x = starting._prepared(model, Placement("cpu"), half, 17), samples(model.graph, 3)
+    assert [node.op_type for node in file.proto.graph.node if node.op_type != "Cast"][:4] == ["Conv", "Chain"] * 2
+    tolerance = 1e-2 if half else 1e-5
+    np.testing.assert_allclose(Engine(file, "cpu").run({"x": x})["y"], evaluate(model.graph, x), tolerance, tolerance)
 
 
 def test_an_array_that_fitted_does_not_let_others_through():

@@ -7,7 +7,7 @@ from nnconv.data.feed import Feed
 from nnconv.data.folders import find_images, open_images
 from nnconv.data.slots import Slot
 from nnconv.ir import Preprocessing
-from tests.commands.support import write_image
+from tests.data_files.datasets import write_image
 
 GREY = (np.arange(12).reshape(3, 4) * 20).astype(np.uint8)
 

@@ -1,6 +1,5 @@
 """The Chain op: its kernel and its portable form against the layers that it replaces."""
 
-import os
 from contextlib import suppress
 
 import numpy as np
@@ -124,7 +123,7 @@ def random_branch(random, values):
     return choices[random.integers(len(choices))]()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NNCONV_EXAMPLES", 100))))
+@pytest.mark.parametrize("seed", range(100))
 def test_random_graphs(seed):
     random = np.random.default_rng(seed)
     values = [x := Input((BATCH, *random.integers(1, 12, 3).tolist()), "x")]

@@ -1,6 +1,5 @@
 """Chain's GPU kernel, on a GPU or emulated, against the layers that it replaces."""
 
-import os
 from contextlib import suppress
 
 import numpy as np
@@ -83,7 +82,7 @@ def test_a_value_that_is_not_finite_reaches_only_its_own_windows(special, kernel
 
 
 @on_a_gpu
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NNCONV_EXAMPLES", 60))))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_chains(seed, kernels):
     random = np.random.default_rng(seed)
     y = x = Input((BATCH, *random.integers(1, 30, 3).tolist()), "x")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import nnconv
-from tests.commands.support import refusal, write_table
+from tests.commands.support import refusal
+from tests.data_files.datasets import write_table
 from tests.nnabla.support import executor, function, network, parameter, variable, write
 
 ROLE = """name: "{0}" network_name: "Main" dataset_name: "{0}"

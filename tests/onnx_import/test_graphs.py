@@ -121,3 +121,9 @@ def test_the_loss_takes_the_scores_behind_a_reshaped_probability(loss, body, lab
     signature = "(float[n, 1, 2] x) => (float[n, 2] y) <float[2] w = {5, -1}>"
     model = nnconv.load(write(tmp_path, f"s = Mul(x, w) {body}", signature), loss=loss)
     assert nnconv.Trainer(model).step({"x": [[[1, 1]]], "labels": labels}) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("body", ["x = Neg(x) y = Abs(x)", "y = Neg(x) y = Abs(y)"])
+def test_a_name_for_two_tensors(body, tmp_path):
+    with pytest.raises(nnconv.Error, match="is already the name of another tensor"):
+        nnconv.load(write(tmp_path, body))

@@ -11,18 +11,16 @@ import pytest
 
 from nnconv.data.opening import open_dataset
 from nnconv.files import decode
+from tests.commands.models import linear_network
 from tests.commands.support import (
     as_json,
     invoke,
-    linear_network,
     outputs,
     refusal,
-    stripes,
-    write_classes,
-    write_image,
 )
 from tests.console.projects import data, layer, project_text
 from tests.convnet.support import DATA
+from tests.data_files.datasets import stripes, write_classes, write_image
 from tests.nnabla.support import function, network, variable
 from tests.robustness.capped import capped
 

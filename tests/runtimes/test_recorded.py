@@ -62,6 +62,6 @@ def test_convnet(case, runtime, tmp_path):
 @pytest.mark.parametrize("case", list(nnabla_cases()))
 def test_nnabla(case, runtime, tmp_path, request):
     if reason := SHORTCOMINGS.get((runtime.__name__, case.name)):
-        request.applymarker(pytest.mark.xfail(reason=reason))
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     got = run(runtime, nnconv.load(case.write(tmp_path)), case.section("input/"), tmp_path)
     assert_close(got, case.section("output/"), case.info["tolerance"])

@@ -15,7 +15,6 @@ from nnconv.ops.gradient_flow import RecordGradient
 from nnconv.ops.layout import reshape, transpose
 from nnconv.ops.reduction import reduce
 from nnconv.training.device import program
-from nnconv.training.feeds import SampleError
 from nnconv.training.overrides import override
 from tests.training.support import DEVICES, at_rate, convnet_run, linear_model, model_of, optimizer_for, weights
 
@@ -156,9 +155,9 @@ def test_a_label_out_of_range_names_its_row(label):
     batches[0]["labels"] = batches[0]["labels"].astype(float)
     batches[0]["labels"][3] = label
     trainer = nnconv.Trainer(model, "cpu")
-    with pytest.raises(SampleError, match=f"'labels', sample 3 .* label {label} lies outside") as caught:
+    with pytest.raises(nnconv.DataError, match=f"'labels', sample 3 .* label {label} lies outside"):
         trainer.step(batches[0])
-    assert (caught.value.name, caught.value.row, trainer.steps_done) == ("labels", 3, 0)
+    assert trainer.steps_done == 0
 
 
 @pytest.mark.parametrize(

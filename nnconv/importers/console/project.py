@@ -22,6 +22,10 @@ class DrawnLayer:
         self._properties = {entry.key: entry for entry in properties}
         self._any_case = {key.lower(): entry for key, entry in self._properties.items()}
 
+    @property
+    def property_names(self) -> Iterable[str]:
+        return self._properties
+
     def stored(self, name: str) -> Entry | None:
         return self._properties.get(name) or self._any_case.get(name.lower())
 

@@ -11,6 +11,7 @@ from nnconv.importers.console.graph import Frame, Link, Node, in_running_order
 from nnconv.importers.console.ini import excerpt
 from nnconv.importers.console.layer_type import LayerType, Value
 from nnconv.importers.console.lstm import LSTM
+from nnconv.importers.console.misspellings import misspellings
 from nnconv.importers.console.names import Names
 from nnconv.importers.console.project import DrawnLayer, DrawnNetwork, Project
 from nnconv.importers.console.properties import Properties, PropertyError, ShapeNeeded
@@ -138,6 +139,9 @@ class _Expander:
             self._refuse(node, f"nnconv does not support this layer type{suggestion(layer.type, LAYER_TYPES)}")
         elif node.kind == "Argument":
             frame.arguments.setdefault(layer.name, node)
+        elif node.kind not in ("Unit", "Import", *NOT_IN_THE_FLOW):  # a Unit also stores its Arguments
+            for written, meant in misspellings(layer, known):
+                self._refuse(node, f"unknown property '{written}' (did you mean '{meant}'?); correct it or delete it")
         return node
 
     def _check_links(self, node: Node) -> None:

@@ -56,7 +56,7 @@ def load(path: Path, options: LoadOptions) -> Model:
     if not trained:
         _log.warning("the model is untrained: its weights are starting values (seed %d); see --weights", options.seed)
     return Model(
-        path.stem if path.suffix == ".cfg" else path.name,
+        path.stem if path.suffix.lower() == ".cfg" else path.name,
         graph,
         weights.parameters,
         metadata,

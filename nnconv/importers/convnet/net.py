@@ -86,8 +86,8 @@ class Net:
             return f"'{name}' is in the layer parameter file, and none was found; give it with --params"
         if layer.name in self.params.sections:
             return f"'{name}' is missing from {self.params.file}{_misspelt(name, self.params.sections[layer.name])}"
-        strays = [other for other in self.params.sections if other not in self.definition.sections]
-        close = "".join(f" (is [{other}] misspelt?)" for other in get_close_matches(layer.name, strays, 1, 0.8))
+        strays = {other.lower(): other for other in self.params.sections if other not in self.definition.sections}
+        close = "".join(f" (is [{strays[n]}] misspelt?)" for n in get_close_matches(layer.name.lower(), strays, 1, 0.8))
         return f"'{name}' is missing: {self.params.file} has no section [{layer.name}]{close}; add it, or give --params"
 
     def _find(self, layer: Layer, name: str, key: Key) -> tuple[Section, Entry | None]:

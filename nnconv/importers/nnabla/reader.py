@@ -22,7 +22,8 @@ from nnconv.ir import Array, Origin
 
 _TEXT_SUFFIXES = (".nntxt", ".prototxt")
 _MEMBER_SUFFIXES = (*_TEXT_SUFFIXES, ".protobuf", ".h5")
-_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1f]")
+_NAMED_BLOCKS = ("network", "dataset", "optimizer", "monitor", "executor")
+_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19\x1b-\x1f]")
 
 
 def read_source(path: Path) -> Source:
@@ -51,18 +52,19 @@ def read_weights(path: Path) -> dict[str, Array]:
 
 
 class _Contents:
-    """What has been read so far. Later files add to earlier ones."""
+    """What has been read so far. Later files add to earlier ones, and a repeated block counts once."""
 
     def __init__(self) -> None:
         self.description = Description()
         self.stored: dict[str, Array] = {}
         self.origins: dict[tuple[str, str], Origin] = {}
+        self._named: dict[tuple[str, str], Message] = {}
 
     def add_text(self, text: str, file: str) -> None:
         description, lines = parse_text(text, file)
         functions = ((network.name, function) for network in description.network for function in network.function)
         for (network, function), line in zip(functions, lines, strict=False):
-            self.origins[network, function.name] = Origin(function.name, function.type, file, line, network)
+            self.origins.setdefault((network, function.name), Origin(function.name, function.type, file, line, network))
         self._add(description, file)
 
     def add_binary(self, data: bytes, file: str) -> None:
@@ -78,10 +80,23 @@ class _Contents:
         self.stored |= read_hdf5(file, name)
 
     def _add(self, description: Message, file: str) -> None:
+        stored: dict[str, Array] = {}
         for parameter in description.parameter:
             name = parameter.variable_name
-            self.stored[name] = _array(parameter, f"{file}: parameter {name!r}")
+            array = _array(parameter, f"{file}: parameter {name!r}")
+            if name in stored and not np.array_equal(stored[name], array, equal_nan=True):
+                raise FileError(f"{file} has two different parameters named {name!r}; delete or rename one")
+            stored[name] = array
+        self.stored |= stored
         description.ClearField("parameter")
+        for kind in _NAMED_BLOCKS:
+            for block in getattr(description, kind):
+                first = self._named.setdefault((kind, block.name), block)
+                if first is block:
+                    getattr(self.description, kind).append(block)
+                elif first != block:
+                    raise FileError(f"{file} has a second, different {kind} named {block.name!r}; delete or rename one")
+            description.ClearField(kind)
         self.description.MergeFrom(description)
 
 

@@ -8,6 +8,7 @@ from nnconv.errors import FileError
 from nnconv.importers.nnabla.schema import BLOCKS, Description, Message
 
 _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?"""
+_VERBATIM = re.compile(f"({_STRING}|#.*)")
 _FLAT = r"[^{}]*"
 # Strings and comments are matched only so that nothing inside them is.
 _LANDMARK = re.compile(
@@ -22,6 +23,9 @@ def parse_text(text: str, file: str) -> tuple[Message, list[int]]:
     An argument block that the schema lacks is set aside by name, so that its function can be refused as a whole.
     Every other unknown field is an error.
     """
+    parts = _VERBATIM.split(text)
+    parts[::2] = map(str.lower, parts[::2])  # field names and booleans
+    text = "".join(parts)
     lines: list[int] = []
     counted = 0
 
@@ -38,5 +42,6 @@ def parse_text(text: str, file: str) -> tuple[Message, list[int]]:
     try:
         text_format.Merge(_LANDMARK.sub(visit, text), description)
     except text_format.ParseError as error:
-        raise FileError(f"{file} is not a valid NNabla description: line {str(error)[:300]}") from None
+        cause = re.sub(r"'\w+escape' codec .*", "a backslash in a string must be doubled", str(error))
+        raise FileError(f"{file} is not a valid NNabla description: line {cause[:300]}") from None
     return description, lines

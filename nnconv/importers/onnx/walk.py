@@ -57,6 +57,8 @@ class Walk:
             inputs = [self.scope.get(name) for name in node.input]
             if undefined := [name for name in node.input if name and name not in defined]:
                 problems.add(origin, f"its input '{undefined[0]}' is not computed before it")
+            elif again := [name for name in node.output if name and name in defined]:
+                problems.add(origin, f"its output '{again[0]}' is already the name of another tensor")
             elif (node.domain, node.op_type) not in TRANSLATIONS and not tensors.is_shape_arithmetic(node, inputs):
                 unsupported[f"{node.domain}.{node.op_type}".lstrip(".")].append(origin.layer)
             elif all(name in self.scope for name in node.input if name):

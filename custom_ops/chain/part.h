@@ -7,6 +7,7 @@
 namespace nnconv::NNCONV_TARGET {
 
 constexpr int kPixelsAtOnce = 96;  // No part has more images.
+constexpr int kFinishedFloats = 2048;  // So many stay in the first-level cache from one step to the next.
 
 // Images in any layout, with distances in floats.
 struct Source {
@@ -71,7 +72,7 @@ void change_each(const Part& part, const Step& step, List pixels, Range blocks, 
   const bool of_stage = step.operand_kind == OperandKind::kStage;
   const float* const operand =
       of_stage ? part.turn.source(static_cast<int>(step.operand)).data : part.turn.chain.constants + step.operand;
-  if (of_stage || step.operand_kind == OperandKind::kImage || pixels.count < blocks.end - blocks.begin) {
+  if (of_stage || step.operand_kind == OperandKind::kImage || blocks.end - blocks.begin >= 8) {
     for (const Pair* p = pixels.pairs; p != end; ++p) {
       float* const y = part.y + p->second;
       const float* const own = of_stage                                   ? operand + p->second
@@ -95,9 +96,13 @@ void change_each(const Part& part, const Step& step, List pixels, Range blocks, 
 }
 
 NNCONV_NOINLINE NNCONV_FLATTEN inline void finish(const Part& part, List pixels, Range blocks) {
-  for (int i = 0; i < part.stage.steps; ++i) {
-    const Step step = part.turn.chain.steps[part.stage.first_step + i];
-    with_step(step, [&](auto change) { change_each(part, step, pixels, blocks, change); });
+  const int at_once = static_cast<int>(divide_up(kFinishedFloats / kBlock, blocks.end - blocks.begin));
+  for (int first = 0; first < pixels.count; first += at_once) {
+    const List some{pixels.pairs + first, lesser(at_once, pixels.count - first)};
+    for (int i = 0; i < part.stage.steps; ++i) {
+      const Step& step = part.turn.chain.steps[part.stage.first_step + i];
+      with_step(step, [&](auto change) { change_each(part, step, some, blocks, change); });
+    }
   }
 }
 
@@ -105,7 +110,7 @@ NNCONV_NOINLINE NNCONV_FLATTEN inline void finish(const Part& part, List pixels,
 template <class Make>
 void each_row(const Part& part, Make make) {
   const int64_t width = part.stage.geometry.across.outputs;
-  const int at_once = static_cast<int>(lesser<int64_t>(divide_up(4096, part.stage.pitch), kPixelsAtOnce));
+  const int at_once = static_cast<int>(lesser<int64_t>(divide_up(kFinishedFloats, part.stage.pitch), kPixelsAtOnce));
   Pair pairs[kPixelsAtOnce];
   List pixels{pairs};
   for (int64_t image = 0; image < part.images; ++image) {

@@ -7,19 +7,26 @@
 
 namespace nnconv::NNCONV_TARGET {
 
+// Lists are written this many pairs at a time, and need that much room after their end.
+constexpr int kListedAtOnce = 4;
+
 // Both offsets advance evenly. Neither is negative, so one 64-bit addition serves the pair.
 inline void list_steps(Pair* to, int count, int64_t first, int64_t first_step, int64_t second, int64_t second_step) {
   const auto joined = [](int64_t a, int64_t b) {
     return same_bits<uint64_t>(Pair{static_cast<int>(a), static_cast<int>(b)});
   };
   const uint64_t step = joined(first_step, second_step);
-  uint64_t pair = joined(first, second);
-  for (int i = 0; i < count; ++i, pair += step) to[i] = same_bits<Pair>(pair);
+  uint64_t pairs[kListedAtOnce];
+  for (int k = 0; k < kListedAtOnce; ++k) pairs[k] = joined(first, second) + k * step;
+  for (int i = 0; i < count; i += kListedAtOnce) {
+    memcpy(to + i, pairs, sizeof pairs);
+    for (uint64_t& pair : pairs) pair += kListedAtOnce * step;
+  }
 }
 
 class Products {
  public:
-  static int64_t scratch(const Stage& stage) { return stage.geometry.depth() * sizeof(Pair) / sizeof(float); }
+  static int64_t scratch(const Stage& stage) { return (stage.geometry.depth() + kListedAtOnce) * sizeof(Pair) / sizeof(float); }
 
   explicit Products(const Part& part)
       : part_(part),
@@ -49,7 +56,7 @@ class Products {
     const auto input = [&](int64_t image, int64_t row, int64_t column) {
       return image * x.image + first * x.pixel + (row - rows.begin) * x_row + (column - columns.begin) * x_column;
     };
-    Pair pairs[kPixelsAtOnce];
+    Pair pairs[kPixelsAtOnce + kListedAtOnce];
     List pixels{pairs};
     if (part_.stage.kind == StageKind::kLocal) {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -63,15 +70,20 @@ class Products {
       }
       return;
     }
+    const auto line = [&](int64_t length, int64_t from, int64_t from_step, int64_t to, int64_t to_step) {
+      for (int64_t done = 0; done < length;) {
+        const int count = static_cast<int>(lesser<int64_t>(length - done, kPixelsAtOnce - pixels.count));
+        list_steps(pairs + pixels.count, count, from + done * from_step, from_step, to + done * to_step, to_step);
+        done += count, pixels.count += count;
+        if (pixels.count == kPixelsAtOnce) flush(pixels, part_.weights()), pixels.count = 0;
+      }
+    };
+    const int64_t width = columns.end - columns.begin, y_row = g_.across.outputs * pitch;
     for (int64_t image = 0; image < part_.images; ++image) {
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        for (int64_t column = columns.begin; column < columns.end;) {
-          const int count = static_cast<int>(lesser<int64_t>(columns.end - column, kPixelsAtOnce - pixels.count));
-          list_steps(pairs + pixels.count, count, input(image, row, column), x_column, part_.result(image, row, column),
-                     pitch);
-          column += count, pixels.count += count;
-          if (pixels.count == kPixelsAtOnce) flush(pixels, part_.weights()), pixels.count = 0;
-        }
+      const int64_t from = input(image, rows.begin, columns.begin), to = part_.result(image, rows.begin, columns.begin);
+      if (width == 1) line(rows.end - rows.begin, from, x_row, to, y_row);
+      for (int64_t i = 0; width > 1 && i < rows.end - rows.begin; ++i) {
+        line(width, from + i * x_row, x_column, to + i * y_row, pitch);
       }
     }
     flush(pixels, part_.weights());

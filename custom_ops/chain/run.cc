@@ -17,7 +17,7 @@ constexpr int64_t kTileImages = 6;             // They fill a tile of `multiply`
 constexpr int64_t kNearFloats = 64 << 10;      // This fits the second-level cache,
 constexpr int64_t kFarFloats = 2 << 20;        // and this a core's share of the third.
 constexpr int64_t kOwnShare = 1 << 17;         // A cost at which the executor joins no tasks.
-constexpr int64_t kLeastThreadCost = 1 << 16;  // For less, calling in another thread does not pay,
+constexpr int64_t kLeastThreadCost = 1 << 15;  // For less, calling in another thread does not pay,
 constexpr int64_t kLeastSharedCost = 1 << 11;  // nor, for less than this, giving it a share of a stage.
 constexpr int kMostSharers = 64;
 constexpr int kSpins = 1 << 14;
@@ -141,8 +141,7 @@ void run_together(const Executor& executor, const Turn& turn, int64_t threads, f
 int64_t images_in_turn(const Chain& chain) {
   const int64_t floats = chain.memory_floats + chain.input_floats;
   const int64_t tiles = greater<int64_t>(greater(kNearFloats, chain.constant_count / 4) / floats / kTileImages, 1);
-  const int64_t room = chain.constant_count < floats ? kNearFloats : kFarFloats;
-  return lesser(lesser<int64_t>(tiles * kTileImages, kPixelsAtOnce), divide_up(room, floats));
+  return lesser(lesser<int64_t>(tiles * kTileImages, kPixelsAtOnce), divide_up(kFarFloats, floats));
 }
 
 }  // namespace

@@ -39,10 +39,11 @@ void reduce_tile(const Reduction& reduction, const Stretch& s, int64_t first, in
 // From `channel` on, kBlocks vectors at a time for as long as they fit, then fewer.
 template <int kBlocks, class Reduction>
 void reduce_stretch(const Reduction& reduction, const Stretch& s, int64_t channel) {
-  constexpr int kPixels = kBlocks == 4 ? 2 : 4;
+  constexpr int kPixels = 8 / kBlocks;
   for (; channel + kBlocks * kBlock <= s.pitch; channel += kBlocks * kBlock) {
     int64_t i = 0;
     for (; i + kPixels <= s.count; i += kPixels) reduce_tile<kPixels, kBlocks>(reduction, s, i, channel);
+    if (i > 0 && i + 1 < s.count) reduce_tile<kPixels, kBlocks>(reduction, s, s.count - kPixels, channel), i = s.count;
     for (; i < s.count; ++i) reduce_tile<1, kBlocks>(reduction, s, i, channel);
   }
   if constexpr (kBlocks > 1) reduce_stretch<kBlocks / 2>(reduction, s, channel);

@@ -79,9 +79,10 @@ class Engine:
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         try:
-            return dict(zip(self._output_names, self._run(self._output_names, feeds, None), strict=True))
+            results = self._run(names := self._output_names, feeds, None)
         except Exception as error:
             raise run_failure(error) from error
+        return {names[0]: results[0]} if len(names) == 1 else dict(zip(names, results, strict=True))
 
 
 def run_failure(error: Exception) -> DataError:

@@ -11,7 +11,7 @@ from nnconv.exporters.onnx import export_graph
 from nnconv.exporters.onnx.protos import attribute
 from nnconv.ir import BATCH, Graph, Input
 from nnconv.ops.chain import Chain, SignConv
-from nnconv.ops.layout import concat, narrow, reshape
+from nnconv.ops.layout import Reshape, concat, narrow, reshape
 from nnconv.ops.pooling import MaxPool
 from nnconv.ops.unary import Unary
 from nnconv.passes.chains import join_cpu_chains
@@ -162,6 +162,17 @@ def test_an_unrolled_loop_holds_its_weights_once():
     assert len(products) == 20 and len({attributes[f"{stage}constants"] for stage in products}) == 1
 
 
+@pytest.mark.parametrize("name", ["cifar", "local", "towers", "residual", "lstm", "signs"])
+def test_what_is_taken_whole(name):
+    assert [type(node.op) for node in join_cpu_chains(build(NETS[name]), 8, 1).nodes] == [Chain]
+
+
+@pytest.mark.parametrize(("last", "steps"), [(relu, 2), (chains.BinaryTanh(), 5)])
+def test_a_batch_norm_joins_the_weights_unless_a_quantiser_follows(last, steps):
+    (node,) = joined_always(build([(3, 4, 4), conv(8, (3, 3)), chains.batch_norm, last]), 8, 1).nodes
+    assert sum(not isinstance(inner.op, Reshape) for inner in node.op.body.nodes) == 1 + steps
+
+
 def test_a_layer_that_no_chain_takes_runs_between_two():
     x = Input((BATCH, 3, 8, 8), "x")
     middle = chains.norm("channels", 3)(conv(8, (3, 3))(x))
@@ -175,13 +186,15 @@ def test_a_layer_that_no_chain_takes_runs_between_two():
 @pytest.mark.parametrize(
     "net",
     [
-        [(8, 4, 4), lambda x: relu(conv(8, (3, 3), pads=chains.SAME3)(relu(x) + x) + x)],
-        [(3, 4, 4), conv(4, (3, 3), weights=lambda *shape: np.full(shape, np.inf)), pool(MaxPool, 2, 2)],
-        [(6, 4, 4), conv(6, (3, 3), groups=2), pool(MaxPool, 2, 2)],
+        [(3, 4, 4), conv(8, (3, 3), weights=lambda *shape: np.full(shape, np.inf)), pool(MaxPool, 2, 2)],
+        [(8, 4, 4), conv(8, (3, 3), groups=2), pool(MaxPool, 2, 2)],
+        [(8, 4, 4), conv(8, (3, 3), groups=8), conv(8, (1, 1))],
+        [(1, 4, 4), conv(2, (3, 3)), relu],
         [(20,), chains.dense(30), relu],
-        [(128, 4, 4), conv(128, (3, 3)), pool(MaxPool, 2, 2)],
+        [(256, 4, 4), conv(256, (3, 3)), pool(MaxPool, 2, 2)],
+        [(3, 4, 4), Unary("sin"), conv(8, (3, 3)), relu],
     ],
-    ids=["residual", "infinite-weights", "narrow-groups", "dense", "large"],
+    ids=["infinite-weights", "narrow-groups", "depthwise", "few-filters", "dense", "large", "partial"],
 )
 def test_what_is_left_to_onnxruntime(net):
     graph = build(net)

@@ -6,7 +6,7 @@ from nnconv.ir import Graph, Node, Value
 from nnconv.ops.chain import LEAST_IMPORTED, Chain
 from nnconv.passes.chains import cpu, gpu
 from nnconv.passes.chains.regions import Region, find_regions
-from nnconv.passes.chains.rewrites import absorb_padding, pool_first
+from nnconv.passes.chains.rewrites import absorb_padding, fold_scales, pool_first
 
 
 def join_cpu_chains(graph: Graph, lanes: int, threads: int) -> Graph:
@@ -33,7 +33,7 @@ def _joined(graph: Graph, regions: list[Region], lanes: int, threads: int) -> Gr
         if (region := owners.get(node)) is None:
             return None
         if region not in results:
-            chain = Chain(pool_first(region.body), lanes, threads)
+            chain = Chain(pool_first(fold_scales(region.body)), lanes, threads)
             results[region] = dict(zip(region.results, chain.apply(rewritten[region.start]), strict=True))
         return results[region].get(node.output, node.output)  # nothing that stays reads the others
 

@@ -1,8 +1,12 @@
 """When a chain beats onnxruntime's CPU kernels."""
 
-from nnconv.ir import Constant
-from nnconv.ops.chain import SignConv, unviewed
+import math
+
+from nnconv.ir.shape import static
+from nnconv.ops.binary import Binary
+from nnconv.ops.chain import LEAST_IMPORTED, SignConv, unviewed
 from nnconv.ops.convolution import Conv
+from nnconv.ops.layout import Concat, Slice
 from nnconv.ops.local import LocalConv
 from nnconv.ops.nailbed import Nailbed
 from nnconv.ops.pooling import Pool
@@ -10,8 +14,9 @@ from nnconv.ops.quantize import Quantizer
 from nnconv.ops.response_norm import ResponseNorm
 from nnconv.passes.chains.regions import Region
 
-_SMALL_NET = 1 << 17
-"""Convolution weights that stay in the second-level cache."""
+_SMALL_NET = 1 << 19
+"""Convolution weights."""
+_MANY_OPS = 16
 
 
 def pays(region: Region) -> bool:
@@ -21,10 +26,14 @@ def pays(region: Region) -> bool:
     # Our own ops take plain NCHW, so these regions have no blocked layout to lose.
     if has((SignConv, LocalConv)) or (has((Conv, Pool)) and has((ResponseNorm, Quantizer, Nailbed))):
         return True
-    # Of standard layers, a chain wins only on a small net that it takes whole: onnxruntime's convolution is as quick,
-    # and would have to reorder whatever went in or out.
+    convs = {node.inputs[1]: node.op for node in region.nodes if isinstance(node.op, Conv)}
+    # onnxruntime's dense layers are as quick. A chain wins on the many small ops of a recurrent net.
+    if sum(isinstance(node.op, Slice | Concat | Binary) for node in region.nodes) >= _MANY_OPS * (1 + len(convs)):
+        return True
+    # Of standard convolutions, it wins only on a small net that it takes whole, as onnxruntime would have to reorder
+    # whatever went in or out. It loses on depthwise ones, and where the filters leave most lanes idle.
     ends = (y.rank == 2 or region.graph.uses[y] == [None] for y in region.results)
     is_whole = unviewed(region.start).node is None and all(ends)
-    filters = {node.inputs[1] for node in region.nodes if isinstance(node.op, Conv)}
-    weights = sum(w.array.size for w in filters if isinstance(w, Constant))
-    return is_whole and has(Pool) and 0 < weights <= _SMALL_NET
+    shapes = [static(w.shape) for w in convs]
+    is_wide = any(shape[0] >= LEAST_IMPORTED for shape in shapes) and all(conv.groups == 1 for conv in convs.values())
+    return is_whole and is_wide and sum(map(math.prod, shapes)) <= _SMALL_NET

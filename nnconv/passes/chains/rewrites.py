@@ -1,12 +1,17 @@
-"""Rewrites that give a chain the same results, to the bit, for less work."""
+"""Rewrites that give a chain less work."""
 
 from dataclasses import replace
 
-from nnconv.ir import Constant, Graph, Node, Value
+import numpy as np
+
+from nnconv.ir import Array, Constant, Graph, Node, Value
+from nnconv.ops.chain import SignConv
+from nnconv.ops.convolution import Conv
 from nnconv.ops.layout import Pad
 from nnconv.ops.pooling import AveragePool, MaxPool
+from nnconv.ops.quantize import Quantizer
 from nnconv.ops.unary import Unary
-from nnconv.passes.chains.links import ADD
+from nnconv.passes.chains.links import ADD, MULTIPLY
 
 
 def absorb_padding(graph: Graph) -> Graph:
@@ -52,3 +57,33 @@ def _keeps_order(node: Node) -> bool:
     if node.op == ADD:
         return isinstance(node.inputs[1], Constant) and node.inputs[1].shape[1:] == (1, 1)
     return node.op == Unary("relu")
+
+
+def fold_scales(body: Graph) -> Graph:
+    """Take what scales and shifts each channel of a convolution into its weights and bias, as onnxruntime does.
+
+    That rounds differently, which a quantiser would turn into whole steps, so a body that has one stays as it is.
+    """
+    if any(isinstance(node.op, Quantizer | SignConv) for node in body.nodes):
+        return body
+    forms: dict[Value, tuple[Conv, Value, Array, Array]] = {}
+
+    def rule(node: Node, inputs: tuple[Value, ...]) -> Value | None:
+        x, operand = node.inputs[0], node.inputs[-1]
+        if not isinstance(operand, Constant):
+            return None
+        if isinstance(node.op, Conv) and len(body.uses[operand]) == 1:
+            forms[node.output] = node.op, inputs[0], operand.array, np.zeros((1, 1, 1))
+        if x not in forms or node.op not in (ADD, MULTIPLY) or len(body.uses[x]) > 1 or operand.shape[1:] != (1, 1):
+            return None
+        conv, source, w, bias = forms[x]
+        with np.errstate(over="ignore"):
+            w, bias = (
+                (w, bias + operand.array) if node.op == ADD else (w * operand.array[:, None], bias * operand.array)
+            )
+            if not (np.isfinite(bias.astype(np.float32)).all() and (node.op == ADD or np.isfinite(w).all())):
+                return None
+        forms[node.output] = conv, source, w, bias
+        return conv(source, w) + bias
+
+    return body.rewrite(rule)

@@ -86,6 +86,13 @@ def output_folder(folder: Path) -> Iterator[None]:
 
 def refuse_overwrite(target: StrPath, sources: Iterable[StrPath]) -> None:
     """Fail if writing `target` would destroy one of the files that were read to make it."""
-    exists = os.path.exists  # Path.exists raises on a name that is too long
-    if exists(target) and any(exists(source) and Path(source).samefile(target) for source in sources):
+    if (written := _identity(target)) and written in map(_identity, sources):
         raise FileError(f"{target} is one of the files being read; choose another name for the output")
+
+
+def _identity(path: StrPath) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a dataset may have millions of files)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino

@@ -18,21 +18,27 @@ _USUAL_NAME = re.compile(r"[._](data|bin|weights?|pb)(_[0-9]+)?$", re.I)
 _ITEM_SIZES = {code: np.dtype(name).itemsize for name, code in ELEMENT_TYPES.items()}
 
 
-def external_files(path: Path) -> list[Path]:
-    """Each lies in or below the model's folder, and is named as tensor data or ends with the model's last tensor."""
-    with reading(path), path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if content.find(b"location") < 0:
-            return []
-        ends: dict[str, int] = {}
-        try:
-            for tensor in _external_tensors(pb.ModelProto.FromString(content[:])):
-                entries = {entry.key: entry.value for entry in tensor.external_data}
-                length = int(entries.get("length", 0)) or math.prod(tensor.dims) * _ITEM_SIZES.get(tensor.data_type, 1)
-                location = str(entries.get("location", ""))
-                ends[location] = max(ends.get(location, 0), int(entries.get("offset", 0)) + length)
+def external_files(path: Path, proto: pb.ModelProto | None = None) -> list[Path]:
+    """Each lies in or below the model's folder, and is named as tensor data or ends with the model's last tensor.
+
+    `proto` is the file's content, if that has been read already.
+    """
+    ends: dict[str, int] = {}
+    try:
+        for tensor in _external_tensors(proto or _read_if_external(path)):
+            entries = {entry.key: entry.value for entry in tensor.external_data}
+            length = int(entries.get("length", 0)) or math.prod(tensor.dims) * _ITEM_SIZES.get(tensor.data_type, 1)
+            location = str(entries.get("location", ""))
+            ends[location] = max(ends.get(location, 0), int(entries.get("offset", 0)) + length)
+        with reading(path):
             return [_checked(path, location, end) for location, end in ends.items()]
-        except (DecodeError, ValueError) as error:
-            raise FileError(f"{path} is a truncated or damaged ONNX file: {error}") from error
+    except (DecodeError, ValueError) as error:
+        raise FileError(f"{path} is a truncated or damaged ONNX file: {error}") from error
+
+
+def _read_if_external(path: Path) -> pb.ModelProto:
+    with reading(path), path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return pb.ModelProto.FromString(content[:] if content.find(b"location") >= 0 else b"")
 
 
 def _external_tensors(message: Message) -> Iterator[pb.TensorProto]:

@@ -6,7 +6,7 @@
 
 namespace nnconv::NNCONV_TARGET {
 
-constexpr int kPixelsAtOnce = 96;  // No part has more images.
+constexpr int kPixelsAtOnce = 96;      // No part has more images.
 constexpr int kFinishedFloats = 2048;  // So many stay in the first-level cache from one step to the next.
 
 // Images in any layout, with distances in floats.

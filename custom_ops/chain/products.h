@@ -26,7 +26,9 @@ inline void list_steps(Pair* to, int count, int64_t first, int64_t first_step, i
 
 class Products {
  public:
-  static int64_t scratch(const Stage& stage) { return (stage.geometry.depth() + kListedAtOnce) * sizeof(Pair) / sizeof(float); }
+  static int64_t scratch(const Stage& stage) {
+    return (stage.geometry.depth() + kListedAtOnce) * sizeof(Pair) / sizeof(float);
+  }
 
   explicit Products(const Part& part)
       : part_(part),

@@ -6,8 +6,6 @@
 
 namespace nnconv::NNCONV_TARGET {
 
-constexpr int kBlock = kLanes<Vector>;  // Channels in a block.
-
 inline int count_blocks(int64_t channels) { return static_cast<int>(divide_up(channels, kBlock)); }
 
 inline void clear(float* floats, int64_t count) { memset(floats, 0, count * sizeof(float)); }

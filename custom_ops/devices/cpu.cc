@@ -12,13 +12,12 @@ struct VectorTeam {
 
   template <class Step>
   void each(int begin, int end, Step step) const {
-    constexpr int kWidth = kLanes<Vector>;
-    if (end - begin < kWidth) {
+    if (end - begin < kBlock) {
       for (int i = begin; i < end; ++i) step(0.0f, i);
       return;
     }
     // The last vector overlaps the one before, so that none runs past the end.
-    for (int i = begin; i < end; i += kWidth) step(Vector{}, lesser(i, end - kWidth));
+    for (int i = begin; i < end; i += kBlock) step(Vector{}, lesser(i, end - kBlock));
   }
 
   template <class Step>

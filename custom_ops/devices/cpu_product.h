@@ -6,9 +6,8 @@
 
 namespace nnconv::NNCONV_TARGET {
 
-constexpr int kWidth = kLanes<Vector>;
 constexpr int kTileRows = 6;        // With two vectors a row, twelve accumulators hide the latency of a multiply-add.
-constexpr int kPanel = 2 * kWidth;  // Columns in a tile.
+constexpr int kPanel = 2 * kBlock;  // Columns in a tile.
 constexpr int kTaskColumns = 128;
 
 inline void list_offsets(const Axis& axis, Offsets* offsets) {
@@ -22,13 +21,13 @@ inline void list_offsets(const Axis& axis, Offsets* offsets) {
 // Writes the first `count` floats of `sums`, `step` apart.
 template <int kVectors>
 void scatter(const Vector (&sums)[kVectors], int64_t count, float* c, int64_t step) {
-  float values[kVectors * kWidth];
+  float values[kVectors * kBlock];
   NNCONV_UNROLL
-  for (int v = 0; v < kVectors; ++v) store(values + v * kWidth, sums[v]);
-  if (step == 1 && count >= kVectors * kWidth) {
+  for (int v = 0; v < kVectors; ++v) store(values + v * kBlock, sums[v]);
+  if (step == 1 && count >= kVectors * kBlock) {
     memcpy(c, values, sizeof values);
   } else {
-    for (int64_t j = 0; j < lesser<int64_t>(count, kVectors * kWidth); ++j) c[j * step] = values[j];
+    for (int64_t j = 0; j < lesser<int64_t>(count, kVectors * kBlock); ++j) c[j * step] = values[j];
   }
 }
 
@@ -37,21 +36,21 @@ void scatter(const Vector (&sums)[kVectors], int64_t count, float* c, int64_t st
 template <int kVectors>
 void multiply_row(const Product& p, const Offsets* depth, Offsets row, int64_t column) {
   const int64_t count = p.depth.count();
-  for (; column + kVectors * kWidth <= p.columns.count; column += kVectors * kWidth) {
+  for (; column + kVectors * kBlock <= p.columns.count; column += kVectors * kBlock) {
     Vector sums[kVectors] = {};
     for (int64_t k = 0; k < count; ++k) {
       const float a = p.a[row.first + depth[k].first];
       const float* b = p.b + depth[k].second + column;
       NNCONV_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v] += a * load<Vector>(b + v * kWidth);
+      for (int v = 0; v < kVectors; ++v) sums[v] += a * load<Vector>(b + v * kBlock);
     }
-    scatter(sums, kVectors * kWidth, p.c + row.second + column * p.columns.step.second, p.columns.step.second);
+    scatter(sums, kVectors * kBlock, p.c + row.second + column * p.columns.step.second, p.columns.step.second);
   }
   if (column == p.columns.count) return;
   if constexpr (kVectors > 1) {
     multiply_row<kVectors / 2>(p, depth, row, column);
   } else {
-    multiply_row<1>(p, depth, row, p.columns.count - kWidth);
+    multiply_row<1>(p, depth, row, p.columns.count - kBlock);
   }
 }
 
@@ -87,7 +86,7 @@ void multiply_rows(const Product& p, const Offsets* depth, const Offsets* rows, 
   for (int64_t column = 0; column < p.columns.count; column += kPanel) {
     Vector sums[kRows][2] = {};
     for (int64_t k = 0; k < count; ++k, panels += kPanel) {
-      const Vector left = load<Vector>(panels), right = load<Vector>(panels + kWidth);
+      const Vector left = load<Vector>(panels), right = load<Vector>(panels + kBlock);
       const int64_t offset = depth[k].first;
       NNCONV_UNROLL
       for (int r = 0; r < kRows; ++r) {
@@ -128,7 +127,7 @@ struct VectorProducts {
     Offsets* depth = rows + count;
     list_offsets(p.rows, rows);
     list_offsets(p.depth, depth);
-    if (count <= 3 && p.columns.step.first == 1 && p.columns.count >= kWidth) {
+    if (count <= 3 && p.columns.step.first == 1 && p.columns.count >= kBlock) {
       for (int64_t row = 0; row < count; ++row) multiply_row<8>(p, depth, rows[row], 0);
       return;
     }

@@ -51,6 +51,8 @@ using Int = typename Lanes<V>::Int;
 template <class V>
 constexpr int kLanes = sizeof(V) / sizeof(float);
 
+constexpr int kBlock = kLanes<Vector>;  // Channels or columns that the CPU's kernels take at once.
+
 template <class V>
 NNCONV_INLINE V splat(float value) {
   return value - V{};  // Unlike a sum, this keeps the sign of zero.

@@ -2,10 +2,12 @@
 
 namespace nnconv {
 
-Sliding::Sliding(const Attributes& attributes, const std::string& prefix, bool dilated)
+Sliding::Sliding(const Attributes& attributes, const std::string& prefix, Kind kind)
     : strides_(attributes.integers((prefix + "strides").c_str(), 2, 1, kMaxSide)),
-      pads_(attributes.integers((prefix + "pads").c_str(), 4, 0, kMaxSide)),
-      dilations_(dilated ? attributes.integers("dilations", 2, 1, kMaxSide) : Shape{1, 1}) {}
+      pads_(attributes.integers((prefix + "pads").c_str(), 4, kind == kCropping ? -kMaxSide : 0, kMaxSide)),
+      dilations_(kind == kDilated ? attributes.integers("dilations", 2, 1, kMaxSide) : Shape{1, 1}) {
+  if (pads_[0] < 0 || pads_[1] < 0) reject("only the end pads may be negative: " + describe(pads_));
+}
 
 Slide Sliding::slide(int axis, int64_t size, int64_t kernel) const {
   const int64_t room = size + pads_[axis] + pads_[axis + 2] - (kernel - 1) * dilations_[axis] - 1;
@@ -17,7 +19,7 @@ Slide Sliding::slide(int axis, int64_t size, int64_t kernel) const {
 }
 
 Convolution::Convolution(const Attributes& attributes)
-    : window_(attributes, "", true), groups_(attributes.integer("groups", 1, kMaxSide)) {}
+    : window_(attributes, "", Sliding::kDilated), groups_(attributes.integer("groups", 1, kMaxSide)) {}
 
 ConvGeometry Convolution::geometry(const Shape& x, const Shape& w) const {
   if (w[0] < 1 || w[0] > kMaxSide || w[0] % groups_ || w[1] < 1 || w[1] * groups_ != x[1]) {
@@ -28,7 +30,7 @@ ConvGeometry Convolution::geometry(const Shape& x, const Shape& w) const {
 }
 
 PoolSettings::PoolSettings(const Attributes& attributes)
-    : window_(attributes, "pool_", false),
+    : window_(attributes, "pool_", Sliding::kPlain),
       kernel_(attributes.integers("pool_shape", 2, 1, kMaxSide)),
       rectified_(attributes.integer("rectified", 0, 1)) {}
 

@@ -8,7 +8,10 @@ namespace nnconv {
 // A window's strides, pads and perhaps dilations, under attribute names that begin with `prefix`.
 class Sliding {
  public:
-  Sliding(const Attributes& attributes, const std::string& prefix, bool dilated);
+  // A cropping window may have negative end pads, which leave pixels unread.
+  enum Kind { kPlain, kDilated, kCropping };
+
+  Sliding(const Attributes& attributes, const std::string& prefix, Kind kind);
 
   Slide slide(int axis, int64_t size, int64_t kernel) const;
 

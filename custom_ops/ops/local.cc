@@ -1,36 +1,29 @@
 #include <algorithm>
 
+#include "ops/convolution.h"
 #include "ops/ops.h"
 
 namespace nnconv {
 namespace {
 
 struct Windows {
-  Shape strides, pads;
+  Sliding window;
   int64_t groups;
 
   explicit Windows(const Attributes& attributes)
-      : strides(attributes.integers("strides", 2, 1, kMaxSide)),
-        pads(attributes.integers("pads", 4, -kMaxSide, kMaxSide)),
-        groups(attributes.integer("groups", 1, kMaxSide)) {
-    if (pads[0] < 0 || pads[1] < 0) reject("only the end pads may be negative: " + describe(pads));
-  }
-
-  Slide slide(int axis, int64_t size, int64_t kernel) const {
-    const int64_t room = size + pads[axis] + pads[axis + 2] - kernel;
-    if (kernel < 1 || kernel > kMaxSide || size < 1 || room < 0 || room / strides[axis] >= kMaxSide) {
-      reject("a kernel of " + std::to_string(kernel) + " does not fit a side of " + std::to_string(size) +
-             " with pads " + describe(pads));
-    }
-    return {size, room / strides[axis] + 1, kernel, strides[axis], pads[axis]};
-  }
+      : window(attributes, "", Sliding::kCropping), groups(attributes.integer("groups", 1, kMaxSide)) {}
 
   LocalGeometry geometry(const Shape& x, int64_t kernel_height, int64_t kernel_width, int64_t filters) const {
     if (x[1] < 1 || x[1] > kMaxSide || filters < 1 || filters > kMaxSide || x[1] % groups || filters % groups) {
       reject(std::to_string(x[1]) + " channels and " + std::to_string(filters) + " filters cannot form " +
              std::to_string(groups) + " groups");
     }
-    return {x[0], groups, x[1] / groups, filters / groups, slide(0, x[2], kernel_height), slide(1, x[3], kernel_width)};
+    return {x[0],
+            groups,
+            x[1] / groups,
+            filters / groups,
+            window.slide(0, x[2], kernel_height),
+            window.slide(1, x[3], kernel_width)};
   }
 };
 

@@ -1,4 +1,3 @@
-
 #include "ops/ops.h"
 
 namespace nnconv {

@@ -1,4 +1,3 @@
-
 #include "ops/convolution.h"
 #include "ops/ops.h"
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,15 @@ from nnconv.data.paths import as_text
 from nnconv.errors import DataError
 from nnconv.files import reading
 
+_DIGITS = re.compile("([0-9]+)")
+
 
 def natural_order(path: Path | str) -> list[str | int]:
     """A sort key that puts 2 before 10."""
     name = path if isinstance(path, str) else path.name
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+    parts: list[Any] = _DIGITS.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return parts
 
 
 def entries(folder: Path) -> tuple[list[Path], list[Path]]:

@@ -25,8 +25,10 @@ def decode_image(source: Path | bytes, channels: int | None = None) -> Array:
     from PIL import Image, ImageOps, UnidentifiedImageError
 
     try:
-        content = source if isinstance(source, bytes) else source.read_bytes()
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+        if not isinstance(source, bytes):
+            with io.FileIO(source) as file:  # half the system calls of read_bytes
+                source = file.readall()
+        with Image.open(io.BytesIO(source), formats=_FORMATS) as image:
             ImageOps.exif_transpose(image, in_place=True)
             channels = channels or (1 if Image.getmodebase(image.mode) == "L" else 3)
             if image.mode.startswith("I"):

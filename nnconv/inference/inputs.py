@@ -65,10 +65,10 @@ def open_inputs(arguments: Sequence[str], slots: Sequence[Slot], batches: Sequen
     if len(named) > 1:
         return [_from_arrays({name: arrays.read_npy(path) for name, path in named.items()}, slots, *named.values())]
     datasets = []
-    for form, group in itertools.groupby(named.values() or map(Path, arguments), _form):
-        paths = list(group)
+    for form, group in itertools.groupby(map(_look_at, named.values() or map(Path, arguments)), lambda found: found[0]):
+        _, paths, images = zip(*group, strict=True)
         if form == "image":
-            datasets.append(open_images(str(paths[0]), [image for path in paths for image in _images(path)]))
+            datasets.append(open_images(str(paths[0]), list(itertools.chain(*images))))
         elif form == "npy":
             datasets += [_from_arrays({SAMPLES: arrays.read_npy(path)}, slots, path) for path in paths]
         elif form == "npz":
@@ -80,14 +80,14 @@ def open_inputs(arguments: Sequence[str], slots: Sequence[Slot], batches: Sequen
     return datasets
 
 
-def _form(path: Path) -> str:
-    if path.is_dir():
-        return "batch" if is_batch_folder(path) else "image" if find_images(path) else "splits"
-    return file_form(path)
-
-
-def _images(path: Path) -> list[Path]:
-    return find_images(path) if path.is_dir() else [path]
+def _look_at(path: Path) -> tuple[str, Path, list[Path]]:
+    """Its form, itself, and its images if it has that form."""
+    if not path.is_dir():
+        return file_form(path), path, [path]
+    if is_batch_folder(path):
+        return "batch", path, []
+    images = find_images(path)
+    return "image" if images else "splits", path, images
 
 
 def _from_arrays(found: Mapping[str, Array], slots: Sequence[Slot], *files: Path) -> Dataset:

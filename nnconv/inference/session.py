@@ -43,8 +43,8 @@ class Session:
         self.device = placement.device
         self.files: tuple[Path, ...]
         if not isinstance(model_or_path, Model) and runs_as_it_is(path := Path(model_or_path), options):
-            self.files = (path, *external_files(path))
-            engine, self._run = start_file(path, placement, half)
+            self.files = (path, *(external := external_files(path)))
+            engine, self._run = start_file(path, bool(external), placement, half)
         else:
             model = as_model(model_or_path, **options)
             self.files = model.files

@@ -12,7 +12,6 @@ from nnconv.exporters.onnx.half import in_half
 from nnconv.files import reading
 from nnconv.importers.options import LoadOptions
 from nnconv.ir import Array, Graph, Model
-from nnconv.onnx_external import external_files
 from nnconv.onnx_proto import DOMAIN
 from nnconv.passes.chains import join_cpu_chains, join_gpu_chains
 from nnconv.runtime.devices import Placement
@@ -34,13 +33,13 @@ def start_model(model: Model, placement: Placement, half: bool) -> Started:
     return _start(_prepared(model, placement, half, DEFAULT_OPSET), placement)
 
 
-def start_file(path: Path, placement: Placement, half: bool) -> Started:
+def start_file(path: Path, has_external_data: bool, placement: Placement, half: bool) -> Started:
     """A file that nnconv wrote is read back, to be fused like its source. Any other runs as it is."""
     with reading(path), path.open("rb") as stream:
         is_ours = stream.read(2 + len(_OUR_PRODUCER)).endswith(_OUR_PRODUCER)
     native = True
     try:
-        if half or (is_ours and not external_files(path)):
+        if half or (is_ours and not has_external_data):
             file = _read_back(path, placement, half, is_ours)
             if placement.device == "cuda" or any(node.op_type == "Chain" for node in file.proto.graph.node):
                 return _start(file, placement)

@@ -69,6 +69,7 @@ class Engine:
             except Exception as error:  # onnxruntime's exceptions share no base class
                 name, version = model if isinstance(model, Path) else "the model", onnxruntime.__version__
                 raise ModelError(f"onnxruntime {version} cannot load {name}: {_cause(error)}") from error
+        self.session._model_bytes = None  # a copy of the weights, kept only for the fallback that is turned off
         if self.device == "cuda" and "CUDAExecutionProvider" not in self.session.get_providers():
             raise DeviceError("onnxruntime could not start its CUDA provider; `nnconv doctor` may tell why")
         self.inputs = tuple(map(_port, self.session.get_inputs()))

@@ -26,7 +26,7 @@ def load(path: Path, options: LoadOptions, proto: pb.ModelProto | None = None) -
     options.refuse("an ONNX file", "params", "weights", "meta", "executor", "network", "crop_border")
     loss = options.loss and loss_name(options.loss)
     proto = proto or reading.read_model(path)
-    files = external_files(path)
+    files = external_files(path, proto)
     proto = reading.complete(proto, path, TRANSLATIONS, bool(files))
     arrays = _initializers(proto, path)
     declared = [value for value in proto.graph.input if value.name not in arrays]

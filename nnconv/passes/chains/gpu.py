@@ -7,7 +7,7 @@ from nnconv.ops.chain import image_of
 from nnconv.ops.convolution import Conv
 from nnconv.ops.local import LocalConv
 from nnconv.ops.nailbed import Nailbed
-from nnconv.ops.pooling import Pool
+from nnconv.ops.pooling import AveragePool, Pool
 from nnconv.ops.quantize import Quantizer
 from nnconv.ops.response_norm import ResponseNorm
 from nnconv.ops.unary import Clip, LeakyRelu, Unary
@@ -71,6 +71,8 @@ def _window(node: Node) -> tuple[int, int, int] | None:
 
 def pays(region: Region) -> bool:
     """It saves a pass over memory, and breaks up none of onnxruntime's own fusions of a convolution and its neuron."""
+    if any(isinstance(node.op, AveragePool) and any(node.op.window.pads) for node in region.nodes):
+        return True  # in standard ops that may take a Pad and a Mul as well
     follows_ours = region.start.node is not None and isinstance(region.start.node.op, LocalConv)
     has_more = any(isinstance(node.op, Pool | ResponseNorm | Nailbed | Quantizer) for node in region.nodes)
     return len(region.nodes) > 1 and (follows_ours or has_more)

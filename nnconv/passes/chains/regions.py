@@ -65,7 +65,11 @@ def find_regions(
     linker = Linker()
     for node in graph.nodes:
         varying = [value for value in node.inputs if fixed_sample(value) is None]
-        if not varying or not all(_holds_samples(x, varying[0]) for x in (*varying, node.output)):
+        if (
+            not varying
+            or len(node.outputs) > 1
+            or not all(_holds_samples(x, varying[0]) for x in (*varying, node.output))
+        ):
             continue
         large = [value for value in node.inputs if isinstance(value, Constant) and value.array.size > _LARGEST_COPY]
         fresh = Region(graph, x := varying[-1], least_channels)

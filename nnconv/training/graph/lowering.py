@@ -17,6 +17,7 @@ from nnconv.ops.convolution_gradients import (
 )
 from nnconv.ops.images import MAX_SIDE
 from nnconv.ops.layout import Pad
+from nnconv.passes.chains import join_gpu_chains
 from nnconv.passes.conv_blocks import drop_unread_gradients
 from nnconv.passes.expansion import expand, strip_training
 from nnconv.passes.folding import fold
@@ -37,6 +38,8 @@ def lower(graph: Graph, fixed: Mapping[str, Array], kernels: Kernels, inline: bo
     if kernels.native:
         graph = join_pool_gradients(graph)
     graph = fold(strip_training(expand(graph)), fixed)
+    if kernels.native == "cuda":
+        graph = join_gpu_chains(graph)
     return export_graph(join_formulas(graph) if kernels.native else graph, "training", inline=inline)
 
 

@@ -53,7 +53,7 @@ _SOURCE_OPTIONS = [
 ]
 
 
-def source_options(command: _F) -> _F:
+def source_options[F: Callable[..., Any]](command: F) -> F:
     """Add `nnconv.load`'s options, apart from `batch`, whose meaning depends on the command."""
     for option in reversed(_SOURCE_OPTIONS):
         command = option(command)

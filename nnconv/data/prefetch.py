@@ -13,7 +13,9 @@ _Result = TypeVar("_Result")
 
 
 @contextmanager
-def prefetch(load: Callable[[_Job], _Result], jobs: Iterable[_Job], decodes: bool) -> Iterator[Iterator[_Result]]:
+def prefetch[Job, Result](
+    load: Callable[[Job], Result], jobs: Iterable[Job], decodes: bool
+) -> Iterator[Iterator[Result]]:
     """`map(load, jobs)`, done a few jobs ahead in the background. An error is raised at its place in the order.
 
     Args:
@@ -23,8 +25,8 @@ def prefetch(load: Callable[[_Job], _Result], jobs: Iterable[_Job], decodes: boo
     workers = min(cores, 8) if decodes else min(-(-cores // 4), 4)
     pool = ThreadPoolExecutor(workers, "nnconv-load")
 
-    def results() -> Iterator[_Result]:
-        pending: deque[Future[_Result]] = deque()
+    def results() -> Iterator[Result]:
+        pending: deque[Future[Result]] = deque()
         for job in jobs:
             pending.append(pool.submit(load, job))
             if len(pending) > workers + 3:

@@ -42,14 +42,14 @@ def fixed_batch(session: Session) -> int | None:
 
 
 @contextmanager
-def in_turns(
-    feed: Feed, batch: int, team: Team, read: Callable[[Array], _Result]
-) -> Iterator[Iterator[tuple[Array, _Result] | None]]:
+def in_turns[Result](
+    feed: Feed, batch: int, team: Team, read: Callable[[Array], Result]
+) -> Iterator[Iterator[tuple[Array, Result] | None]]:
     """This rank's batches, read ahead: their rows and what `read` gives. None is a last turn without one."""
     batches = minibatches([feed.dataset.size], batch)
     turns = (batches[start + team.rank : start + team.rank + 1] for start in range(0, len(batches), team.size))
 
-    def load_turn(turn: Sequence[range]) -> tuple[Array, _Result] | None:
+    def load_turn(turn: Sequence[range]) -> tuple[Array, Result] | None:
         if not turn:
             return None
         rows = np.arange(turn[0].start, turn[0].stop)

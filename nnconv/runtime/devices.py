@@ -74,9 +74,8 @@ def _driver_obstacle() -> str | None:
 
 def _provider_obstacle() -> str | None:
     """onnxruntime falls back to the CPU with only a log line, so try it on a tiny model."""
-    if hasattr(onnxruntime, "preload_dlls"):  # finds the CUDA and cuDNN wheels; absent before 1.21
-        with redirect_stdout(io.StringIO()):
-            onnxruntime.preload_dlls()
+    with redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()  # finds the CUDA and cuDNN wheels
     try:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4

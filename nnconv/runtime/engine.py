@@ -17,7 +17,6 @@ from nnconv.runtime.ports import Port
 
 __all__ = ["Engine", "Exported", "Port", "run_failure"]
 
-_CAN_LIMIT_SPINNING = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 32)
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "object"}
 
 
@@ -53,7 +52,7 @@ class Engine:
         options.log_severity_level = 4  # failures arrive as exceptions
         options.intra_op_num_threads = threads
         # Between runs, the cores are wanted by the data loader and by other sessions.
-        if spin and _CAN_LIMIT_SPINNING:
+        if spin:
             options.add_session_config_entry("session.intra_op.spin_duration_us", "300")
         else:
             options.add_session_config_entry("session.force_spinning_stop", "1")

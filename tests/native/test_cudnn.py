@@ -72,5 +72,5 @@ def test_a_gpu_step_holds_only_ops_that_the_gpu_has(built, cudnn, monkeypatch):
     monkeypatch.setattr(kernels, "has_gradient_kernels", lambda: False)
     chosen = Kernels.on(Placement("cuda"))
     file = lower(with_gradients(chosen.prepare(DIRECT["average"]), EVERYTHING), {}, chosen)
-    expected = {"SumPoolGrad", *["ConvInputGrad", "ConvWeightGrad"] * cudnn} if built else set()
+    expected = {"Chain", "SumPoolGrad", *["ConvInputGrad", "ConvWeightGrad"] * cudnn} if built else set()
     assert {node.op_type for node in file.proto.graph.node if node.domain} == expected

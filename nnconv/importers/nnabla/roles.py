@@ -65,7 +65,7 @@ def graph_of(builder: Builder, outputs: Mapping[str, Value]) -> Graph:
     return Graph(inputs, outputs, dict(builder.values), dict(builder.updates))
 
 
-def at_any_batch(build: Callable[[Dim], _T], fallback: int) -> tuple[_T, str]:
+def at_any_batch[T](build: Callable[[Dim], T], fallback: int) -> tuple[T, str]:
     """Build for any batch size or, where a layer prevents that, for the fallback. The text then says why."""
     try:
         return build(BATCH), ""

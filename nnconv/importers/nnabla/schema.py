@@ -7,11 +7,11 @@ it, without a type it is a string, and a type that ends in `*` is repeated. Capi
 """
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-Message: TypeAlias = Any
+type Message = Any
 """An instance of one of the classes made here. Their fields exist only at run time."""
 
 # Fields numbered 9999 are ours. The text reader leaves in `unknown_param` the name of each argument block that the

@@ -9,7 +9,7 @@ from nnconv.errors import FileError
 _T = TypeVar("_T")
 
 
-def restore(cls: type[_T], stored: Any, checkpoint: object) -> _T:
+def restore[T](cls: type[T], stored: Any, checkpoint: object) -> T:
     types = get_type_hints(cls)
     if not (isinstance(stored, dict) and all(key in types and _is(stored[key], types[key]) for key in stored)):
         raise FileError(f"{checkpoint} holds no run to resume; give it as --weights for a new one")

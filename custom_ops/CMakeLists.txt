@@ -65,8 +65,8 @@ if(NNCONV_CUDA)
 endif()
 if(NNCONV_CUDA AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # One target keeps the build quick. The driver compiles it for any later GPU on first use, and caches the result.
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual)
+    # The driver compiles these for any later GPU on first use, and caches the result. 8.0 has asynchronous copies.
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-virtual)
   endif()
   enable_language(CUDA)
   target_sources(nnconv_ops PRIVATE devices/cuda.cu)

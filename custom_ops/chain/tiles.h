@@ -5,7 +5,7 @@
 #pragma once
 
 #include "chain/elements.h"
-#include "devices/block_product.h"
+#include "gpu/staging.h"
 
 namespace nnconv::NNCONV_TARGET {
 

@@ -38,10 +38,6 @@ class Backend {
 #define NNCONV_DECLARE(Problem) virtual void run(const Executor&, const Problem&) const = 0;
   NNCONV_PROBLEMS(NNCONV_DECLARE)
 #undef NNCONV_DECLARE
-#define NNCONV_DECLARE(Problem) \
-  virtual void run(const Executor&, const Problem&) const { refuse("this op has no kernel for a GPU"); }
-  NNCONV_CPU_PROBLEMS(NNCONV_DECLARE)
-#undef NNCONV_DECLARE
 
  protected:
   ~Backend() = default;

@@ -12,7 +12,6 @@ namespace nnconv::NNCONV_TARGET {
 template <class Device>
 class BackendFor : public Backend {
  public:
-  using Backend::run;
   const char* name() const override { return NNCONV_NAME(NNCONV_TARGET); }
   int lanes() const override { return NNCONV_LANES; }
 #define NNCONV_DEFINE(Problem) \

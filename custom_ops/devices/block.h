@@ -3,11 +3,13 @@
 
 #include "chain/tiles.h"
 #include "devices/block_product.h"
+#include "gpu/conv_block.h"
 
 namespace nnconv::NNCONV_TARGET {
 
 // One block of threads. kernels/all.h describes the methods. `Threads::all(f)` calls f(thread) on every thread and then
 // waits for them all; `Threads::Private<T>` is a T for each thread that lasts from one such call to the next.
+// `Threads::copy(to, from)` starts to copy a float to shared memory, and `await_copies()` waits for the thread's own.
 template <class BlockThreads>
 struct BlockTeam {
   using Threads = BlockThreads;
@@ -89,7 +91,7 @@ struct BlockTeam {
   }
 };
 
-// `Launcher` has Threads, scratch_limit() and start<Team>(executor, kernel, plan).
+// `Launcher` has Threads, scratch_limit(), processors() and start<Team>(executor, kernel, plan).
 template <class Launcher>
 struct Gpu {
   using Team = BlockTeam<typename Launcher::Threads>;
@@ -101,6 +103,7 @@ struct Gpu {
   const Executor& executor;
 
   int64_t scratch_limit() const { return Launcher::scratch_limit(); }
+  int processors() const { return Launcher::processors(); }
 
   template <class Kernel>
   void run(const Kernel& kernel, const Plan& plan) const {

@@ -1,12 +1,10 @@
 // Scattered matrix products on a GPU. A block makes one square tile of c, gathering a and b through shared memory.
 #pragma once
 
-#include "devices/backend.h"
+#include "gpu/staging.h"
 #include "kernels/local.h"
 
 namespace nnconv::NNCONV_TARGET {
-
-constexpr int kBlockThreads = 256;
 
 template <class Problem>
 class BlockProducts {

@@ -69,15 +69,15 @@ struct Cpu {
   }
 };
 
-#define NNCONV_DECLARE(Problem) void run_on_cpu(const Executor&, const Problem&);
-NNCONV_CPU_PROBLEMS(NNCONV_DECLARE)
-#undef NNCONV_DECLARE
-
-// Problems that all devices have, where the CPU has a kernel of its own.
-void run_on_cpu(const Executor&, const Chain&);
-void run_on_cpu(const Executor&, const PoolGrad&);
-void launch(const Cpu& device, const Chain& problem) { run_on_cpu(device.executor, problem); }
-void launch(const Cpu& device, const PoolGrad& problem) { run_on_cpu(device.executor, problem); }
+// Problems for which the CPU has a kernel of its own.
+#define NNCONV_DEFINE(Problem) \
+  void run_on_cpu(const Executor&, const Problem&); \
+  void launch(const Cpu& device, const Problem& problem) { run_on_cpu(device.executor, problem); }
+NNCONV_DEFINE(Chain)
+NNCONV_DEFINE(ConvBlock)
+NNCONV_DEFINE(ConvBlockGrad)
+NNCONV_DEFINE(PoolGrad)
+#undef NNCONV_DEFINE
 
 // These give up on tensors that their 32-bit offsets cannot span.
 bool try_on_cpu(const Executor&, const LocalConvInputGrad&);
@@ -91,16 +91,8 @@ void launch(const Cpu& device, const LocalConvWeightGrad& problem) {
   if (!try_on_cpu(device.executor, problem)) launch<Cpu>(device, problem);
 }
 
-struct CpuBackend final : BackendFor<Cpu> {
-  using BackendFor::run;
-#define NNCONV_DEFINE(Problem) \
-  void run(const Executor& executor, const Problem& problem) const override { run_on_cpu(executor, problem); }
-  NNCONV_CPU_PROBLEMS(NNCONV_DEFINE)
-#undef NNCONV_DEFINE
-};
-
 const Backend* backend() {
-  static const CpuBackend instance;
+  static const BackendFor<Cpu> instance;
   return &instance;
 }
 

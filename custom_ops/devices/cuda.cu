@@ -2,6 +2,7 @@
 #define NNCONV_TARGET cuda
 #define NNCONV_LANES 1
 
+#include <cuda_pipeline_primitives.h>
 #include <cuda_runtime.h>
 
 #include "devices/backend_for.h"
@@ -16,8 +17,14 @@ void check(cudaError_t error) {
   if (error != cudaSuccess) refuse(cudaGetErrorString(error));
 }
 
+// The blocks that a multiprocessor must have registers for, if the kernel says so.
+template <class Kernel, class = void>
+constexpr int kResident = 0;
+template <class Kernel>
+constexpr int kResident<Kernel, decltype(void(Kernel::kResidentBlocks))> = Kernel::kResidentBlocks;
+
 template <class Team, class Kernel>
-__global__ void __launch_bounds__(kBlockThreads) run_block(const Kernel kernel, int64_t first_task) {
+__global__ void __launch_bounds__(kBlockThreads, kResident<Kernel>) run_block(const Kernel kernel, int64_t first_task) {
   extern __shared__ __align__(16) float scratch[];
   Team team{scratch};
   kernel(team, first_task + blockIdx.x);
@@ -38,14 +45,30 @@ struct Launcher {
       __syncthreads();
 #endif
     }
+
+    NNCONV_INLINE static void copy(float* to, const float* from) {
+#ifdef __CUDA_ARCH__
+      __pipeline_memcpy_async(to, from, sizeof(float));
+#endif
+    }
+
+    NNCONV_INLINE static void await_copies() {
+#ifdef __CUDA_ARCH__
+      __pipeline_commit();
+      __pipeline_wait_prior(0);
+#endif
+    }
   };
 
-  static int64_t scratch_limit() {
-    int device = 0, bytes = 0;
+  static int attribute(cudaDeviceAttr which) {
+    int device = 0, value = 0;
     check(cudaGetDevice(&device));
-    check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-    return bytes / sizeof(float);
+    check(cudaDeviceGetAttribute(&value, which, device));
+    return value;
   }
+
+  static int64_t scratch_limit() { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / sizeof(float); }
+  static int processors() { return attribute(cudaDevAttrMultiProcessorCount); }
 
   template <class Team, class Kernel>
   static void start(const Executor& executor, const Kernel& kernel, const Plan& plan) {

@@ -17,10 +17,14 @@ struct Launcher {
     static void all(Step step) {
       for (int thread = kBlockThreads - 1; thread >= 0; --thread) step(thread);
     }
+
+    static void copy(float* to, const float* from) { *to = *from; }
+    static void await_copies() {}
   };
 
   // The least shared memory of any supported GPU.
   static int64_t scratch_limit() { return (64 << 10) / sizeof(float); }
+  static int processors() { return 12; }
 
   template <class Team, class Kernel>
   static void start(const Executor& executor, const Kernel& kernel, const Plan& plan) {

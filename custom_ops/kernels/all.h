@@ -13,7 +13,7 @@
 // Each of these is complete, for the whole team, when it returns. An element may be visited twice, so a step must not
 // write what it reads.
 //
-// The kernels under cpu/ have no teams: they serve the CPU alone, some in place of a kernel here.
+// The kernels under cpu/ and gpu/ serve that device alone, some in place of a kernel here.
 //
 // Every device compiles these headers into a namespace of its own, NNCONV_TARGET. They use no template of the standard
 // library that could leave code behind, as the linker might keep the AVX-512 copy for all.
@@ -24,4 +24,3 @@
 #include "kernels/local.h"
 #include "kernels/nailbed.h"
 #include "kernels/norm.h"
-#include "kernels/pool_gradient.h"

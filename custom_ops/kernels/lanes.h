@@ -27,6 +27,12 @@
 #define NNCONV_UNROLL
 #endif
 
+#ifdef __CUDA_ARCH__
+#define NNCONV_ROLLED _Pragma("unroll 1")
+#else
+#define NNCONV_ROLLED
+#endif
+
 namespace nnconv::NNCONV_TARGET {
 
 template <class V>

@@ -93,12 +93,13 @@ struct Pooling {
   int64_t routes() const { return !shares ? outputs() : rectified ? down.size * across.size : 0; }  // Of one map.
 };
 
-// A sum needs no y, and x only behind a rectifier.
+// A sum needs no y, and x only behind a rectifier. On a GPU, a block's winners may stand in for a maximum's x and y.
 struct PoolGrad {
   Pooling pooling;
   int64_t planes;
   const float *x, *y, *dy;
   float* dx;
+  const float* winners = nullptr;
 };
 
 struct ConvBlock {
@@ -154,9 +155,11 @@ struct Zero {
 
 struct Chain;  // In chain/chain.h.
 
-// Each of these has a `launch`, under chain/ or among the headers that kernels/all.h lists.
+// Each of these has a `launch`, under gpu/ or among the headers that kernels/all.h lists.
 #define NNCONV_PROBLEMS(X)   \
   X(Chain)                   \
+  X(ConvBlock) \
+  X(ConvBlockGrad) \
   X(Norm)                    \
   X(Nailbed)                 \
   X(LocalConv)               \
@@ -169,10 +172,5 @@ struct Chain;  // In chain/chain.h.
   X(PoolGrad)                \
   X(Formulas)                \
   X(Zero)
-
-// Each of these has a `run_on_cpu` under cpu/, and no form for a GPU.
-#define NNCONV_CPU_PROBLEMS(X) \
-  X(ConvBlock)                 \
-  X(ConvBlockGrad)
 
 }  // namespace nnconv

@@ -72,10 +72,10 @@ Kernel backward(const Attributes& attributes) {
 }  // namespace
 
 std::vector<Op> conv_block_ops() {
-  return {{"ConvMaxPool", 3, forward<false>, 3, Devices::kCpu},
-          {"ConvSumPool", 4, forward<true>, 3, Devices::kCpu},
-          {"ConvMaxPoolGrad", 4, backward<false>, 4, Devices::kCpu},
-          {"ConvSumPoolGrad", 5, backward<true>, 4, Devices::kCpu}};
+  return {{"ConvMaxPool", 3, forward<false>, 3},
+          {"ConvSumPool", 4, forward<true>, 3},
+          {"ConvMaxPoolGrad", 4, backward<false>, 4},
+          {"ConvSumPoolGrad", 5, backward<true>, 4}};
 }
 
 }  // namespace nnconv

@@ -103,7 +103,7 @@ OrtCustomOpDomain* make_domain() {
   ort::check(api.CreateCustomOpDomain(kDomain, &domain));
   for (const Op& op : all_ops()) {
     for (bool on_gpu : {false, true}) {
-      if (on_gpu && (cuda_backend() == nullptr || op.devices == Devices::kCpu)) continue;
+      if (on_gpu && cuda_backend() == nullptr) continue;
       registrations->push_back({make_table(), op, on_gpu});
       ort::check(api.CustomOpDomain_Add(domain, reinterpret_cast<const OrtCustomOp*>(&registrations->back())));
     }

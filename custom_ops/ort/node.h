@@ -92,7 +92,7 @@ void expect_shape(const char* name, const Tensor& tensor, const Shape& shape);
 using Kernel = std::function<void(const Call&)>;
 
 // An op for the GPU alone also runs where the CPU emulates one.
-enum class Devices { kAll, kCpu, kGpu };
+enum class Devices { kAll, kGpu };
 
 constexpr size_t kAnyNumber = 0;  // Of inputs or outputs: one or more.
 

@@ -14,6 +14,8 @@ from nnconv.importers.options import LoadOptions
 from nnconv.ir import Array, Graph, Model
 from nnconv.onnx_proto import DOMAIN
 from nnconv.passes.chains import join_cpu_chains, join_gpu_chains
+from nnconv.passes.chains.rewrites import absorb_padding
+from nnconv.passes.conv_blocks import join_gpu_blocks
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.engine import Engine
 from nnconv.runtime.library import cpu_lanes, native_kernels
@@ -72,15 +74,17 @@ def _read_back(path: Path, placement: Placement, half: bool, is_ours: bool) -> O
 
 
 def _prepared(model: Model, placement: Placement, half: bool, opset: int) -> OnnxFile:
-    file = export(model, opset, fuse=partial(_fused, placement))
+    file = export(model, opset, fuse=partial(_fused, placement, not (half or placement.tf32)))
     return in_half(file) if half else file
 
 
-def _fused(placement: Placement, graph: Graph) -> Graph:
+def _fused(placement: Placement, is_fp32: bool, graph: Graph) -> Graph:
     kernels = native_kernels(placement.device)
     if kernels == "cpu" and (lanes := cpu_lanes()):
         return join_cpu_chains(graph, lanes, min(placement.threads or len(usable_cores()), _MOST_THREADS))
-    return join_gpu_chains(graph) if kernels == "cuda" else graph
+    if kernels != "cuda":
+        return graph
+    return join_gpu_chains(join_gpu_blocks(absorb_padding(graph)) if is_fp32 else graph)
 
 
 def _start(file: OnnxFile, placement: Placement) -> Started:

@@ -1,4 +1,4 @@
-"""A convolution joined with its rectifier and pooling, for the CPU's training kernels."""
+"""A convolution joined with its rectifier and pooling, for one kernel to compute."""
 
 import math
 from dataclasses import dataclass

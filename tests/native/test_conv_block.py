@@ -5,7 +5,7 @@ import pytest
 
 from nnconv.ir import Graph
 from nnconv.ops.pooling import MaxPool, SumPool
-from nnconv.passes.conv_blocks import join_conv_blocks
+from nnconv.passes.conv_blocks import join_cpu_blocks
 from nnconv.training.graph.kernels import Kernels
 from tests.graphs import in_numpy
 
@@ -16,7 +16,7 @@ every_width = pytest.mark.parametrize("form", ["baseline", "avx2", "avx512"])
 
 
 def both(graph, form, wanted=EVERYTHING, feeds=None, threads=2):
-    separate, joined = (with_gradients(each, wanted) for each in (graph, join_conv_blocks(graph, 0)))
+    separate, joined = (with_gradients(each, wanted) for each in (graph, join_cpu_blocks(graph, 0)))
     feeds = random_feeds(separate) | (feeds or {})
     results, op_types = native(joined, feeds, Kernels(), form, threads)
     assert "Conv" not in op_types
@@ -61,7 +61,7 @@ def test_a_nan_reaches_the_result(name):
 
 
 def test_an_empty_batch_has_zero_gradients():
-    graph = with_gradients(join_conv_blocks(layer((0, 3, 6, 6), 4, (3, 3), then=[MaxPool(OVERLAPPING)]), 0), EVERYTHING)
+    graph = with_gradients(join_cpu_blocks(layer((0, 3, 6, 6), 4, (3, 3), then=[MaxPool(OVERLAPPING)]), 0), EVERYTHING)
     results, _ = native(graph, random_feeds(graph), Kernels(), "")
     assert_close(results, {name: np.zeros(value.shape) for name, value in graph.outputs.items()})
 

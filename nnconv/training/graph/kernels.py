@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nnconv.cores import usable_cores
 from nnconv.ir import Graph
-from nnconv.passes.conv_blocks import join_conv_blocks
+from nnconv.passes.conv_blocks import join_cpu_blocks, join_gpu_blocks
 from nnconv.runtime.backend import has_gradient_kernels
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.library import has_cudnn, native_kernels
@@ -34,6 +34,6 @@ class Kernels:
 
     def prepare(self, graph: Graph) -> Graph:
         """A forward graph of static shapes, in the form whose gradient suits these kernels."""
-        if self.native != "cpu" or self.runtime_gradients:
+        if not self.native or self.runtime_gradients or self.tf32:  # cuDNN alone has kernels for TF32
             return graph
-        return join_conv_blocks(graph, min(self.threads, _ENOUGH_TASKS))
+        return join_gpu_blocks(graph) if self.native == "cuda" else join_cpu_blocks(graph, min(self.threads, _ENOUGH_TASKS))

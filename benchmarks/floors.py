@@ -45,6 +45,14 @@ class Machine:
         self._bandwidths[exponent] = max(self._bandwidths.get(exponent, 0), rate)
         return self._bandwidths[exponent]
 
+    def exchange(self, size: int) -> float:
+        """Seconds for a GPU to fetch that many bytes of page-locked memory and tell the host."""
+        if self._device != "cuda":
+            return 0
+        source = torch.ones(size, dtype=torch.uint8).pin_memory()
+        target = source.cuda()
+        return self._seconds(lambda: target.copy_(source, non_blocking=True))
+
     def _seconds(self, work: Callable[[], torch.Tensor]) -> float:
         times = []
         for _ in range(16):
@@ -61,13 +69,17 @@ def floor(machine: Machine, graph: Graph, batch: int, training: bool) -> float:
 
     Every other layer is free, as are taps on padding and the traffic between layers. Training adds both gradients of
     each layer, but not the first layer's input gradient, and reads and writes each weight and its momentum.
+    On a GPU, the samples and results travel meanwhile.
     """
     layers = list(_layers(graph, batch, training))
-    ends = 4 * sum(math.prod(resolve(x.shape, batch)) for x in (*graph.inputs, *graph.outputs.values()))
+    up, down = (
+        4 * sum(math.prod(resolve(x.shape, batch)) for x in xs) for xs in (graph.inputs, graph.outputs.values())
+    )
+    ends = up + down
     weights = {node.inputs[1]: size for node, _, size in layers}
     bandwidth = machine.bandwidth(ends + sum(weights.values()))
     total = sum(max(2 * work / machine.flops, weights.pop(node.inputs[1], 0) / bandwidth) for node, work, _ in layers)
-    return max(total, ends / bandwidth)
+    return max(total, ends / bandwidth, machine.exchange(max(up, down)))
 
 
 def _layers(graph: Graph, batch: int, training: bool) -> Iterator[tuple[Node, float, float]]:

@@ -1,6 +1,6 @@
 """Times each native kernel against its portable body and a plain copy, on the CPU and on a GPU if there is one.
 
-python benchmarks/kernels.py [--threads N] [--device cpu|cuda] [--library PATH] [WORD...]
+python benchmarks/kernels.py [--threads N] [--device cpu|cuda] [WORD...]
 
 Words select the rows whose names contain them. Tensors stay bound on the device, so no transfer is timed.
 """
@@ -141,14 +141,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time the native kernels.")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--device", choices=["cpu", "cuda"])
-    parser.add_argument("--library", help="another build than the installed one")
     parser.add_argument("words", nargs="*")
     arguments = parser.parse_args()
     obstacle = cuda_obstacle()
     if arguments.device == "cuda" and obstacle:
         parser.exit(1, f"CUDA does not work here: {obstacle}\n")
     for device in [arguments.device] if arguments.device else ["cpu"] if obstacle else ["cpu", "cuda"]:
-        table(arguments.library or nnconv.custom_ops_path(), device, arguments.threads, arguments.words)
+        table(nnconv.custom_ops_path(), device, arguments.threads, arguments.words)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -53,12 +54,30 @@ def _contender(work: Work, net: nn.Module, layout: torch.memory_format, compiles
     fixed = [host[0].to("cuda", memory_format=layout), host[1].to("cuda")]
     launch = _captured(lambda: step(*fixed), state) if captures else lambda: step(*fixed)
 
+    uploads = [_quickest_upload(*pair) for pair in zip(fixed[: 1 + work.training], host, strict=False)]
+
     def run() -> Any:
-        for target, source in zip(fixed[: 1 + work.training], host, strict=False):
-            target.copy_(source)
+        for upload in uploads:
+            upload()
         return launch().cpu().numpy()
 
     return Local(run, work.training)
+
+
+def _quickest_upload(target: Tensor, source: Tensor) -> Callable[[], object]:
+    """Straight from the array, or through page-locked memory."""
+    pinned, landed = source.pin_memory(), torch.empty_like(source, device="cuda")
+    landed = target if target.is_contiguous() else landed  # else the host would change the layout
+
+    def upload(staged: bool) -> None:
+        landed.copy_(pinned.copy_(source) if staged else source, non_blocking=True)
+        if landed is not target:
+            target.copy_(landed)
+
+    def seconds(way: Callable[[], object]) -> float:
+        return Local(lambda: (way(), torch.cuda.synchronize(), 0)[-1]).least_time(0.03)
+
+    return min(partial(upload, False), partial(upload, True), key=seconds)
 
 
 def _training_step(net: nn.Module, compiles: bool) -> tuple[Step, Callable[[], list[Tensor]]]:

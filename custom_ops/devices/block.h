@@ -4,6 +4,7 @@
 #include "chain/tiles.h"
 #include "devices/block_product.h"
 #include "gpu/conv_block.h"
+#include "gpu/label_loss.h"
 
 namespace nnconv::NNCONV_TARGET {
 

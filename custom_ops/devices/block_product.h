@@ -38,13 +38,19 @@ class BlockProducts {
     for (int64_t first = 0; first < p.depth.count(); first += kDepth) {
       const int depth = static_cast<int>(lesser<int64_t>(kDepth, p.depth.count() - first));
       team.each(0, depth, [&](float, int k) { shared.depth[k] = p.depth.at(first + k); });
-      team.gather(
-          rows, depth, [&](int i, int k) { return p.a[shared.rows[i].first + shared.depth[k].first]; },
-          [&](int i, int k, float value) { shared.a[k][i] = value; });
-      team.gather(
-          depth, columns,
-          [&](int k, int j) { return p.b[shared.depth[k].second + (column + j) * p.columns.step.first]; },
-          [&](int k, int j, float value) { shared.b[k][j] = value; });
+      Threads::all([&](int thread) {
+        if (const int k = thread % kDepth; k < depth) {
+          const float* a = p.a + shared.depth[k].first;
+          for (int i = thread / kDepth; i < rows; i += kBlockThreads / kDepth)
+            Threads::copy(&shared.a[k][i], a + shared.rows[i].first);
+        }
+        if (const int j = thread % kSide; j < columns) {
+          const float* b = p.b + (column + j) * p.columns.step.first;
+          for (int k = thread / kSide; k < depth; k += kBlockThreads / kSide)
+            Threads::copy(&shared.b[k][j], b + shared.depth[k].second);
+        }
+        Threads::await_copies();
+      });
       Threads::all([&](int thread) {
         const int i = thread / kHalf * 2, j = thread % kHalf * 2;
         if (i >= rows || j >= columns) return;

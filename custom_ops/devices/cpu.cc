@@ -70,7 +70,7 @@ struct Cpu {
 };
 
 // Problems for which the CPU has a kernel of its own.
-#define NNCONV_DEFINE(Problem) \
+#define NNCONV_DEFINE(Problem)                      \
   void run_on_cpu(const Executor&, const Problem&); \
   void launch(const Cpu& device, const Problem& problem) { run_on_cpu(device.executor, problem); }
 NNCONV_DEFINE(Chain)
@@ -78,6 +78,8 @@ NNCONV_DEFINE(ConvBlock)
 NNCONV_DEFINE(ConvBlockGrad)
 NNCONV_DEFINE(PoolGrad)
 #undef NNCONV_DEFINE
+
+void launch(const Cpu&, const LabelLoss&) { refuse("this op needs a GPU"); }
 
 // These give up on tensors that their 32-bit offsets cannot span.
 bool try_on_cpu(const Executor&, const LocalConvInputGrad&);

@@ -1,7 +1,7 @@
 // A convolution with its rectifier and pooling, and their gradients, on a GPU.
 //
-// The routes are NCHW. With a maximum they are each window's winning pixel, or -1 if the rectifier cut it off; with a sum
-// and a rectifier, the rectified maps.
+// The routes are NCHW. With a maximum they are each window's winning pixel, or -1 if the rectifier cut it off; with a
+// sum and a rectifier, the rectified maps.
 #pragma once
 
 #include <initializer_list>
@@ -46,12 +46,27 @@ void launch(const Device& device, const ConvBlock& block) {
   const Pooling& pooling = block.pooling;
   device.executor.workspace(0);
   with_width(g, pooling, [&](auto width) {
-    CorrelationKernel<width> kernel{
-        {g.batch, int(g.groups), int(g.channels), int(g.filters), int(g.down.size), int(g.across.size),
-         int(g.down.kernel), int(g.down.pad), int(g.across.pad), false, PoolAxis(pooling.down), PoolAxis(pooling.across),
-         !pooling.shares, pooling.rectified, changes_nothing(pooling) ? nullptr : pooling.shares, block.x, block.w,
-         block.bias, block.y, block.routes},
-        {}};
+    CorrelationKernel<width> kernel{{g.batch,
+                                     int(g.groups),
+                                     int(g.channels),
+                                     int(g.filters),
+                                     int(g.down.size),
+                                     int(g.across.size),
+                                     int(g.down.kernel),
+                                     int(g.down.pad),
+                                     int(g.across.pad),
+                                     false,
+                                     PoolAxis(pooling.down),
+                                     PoolAxis(pooling.across),
+                                     !pooling.shares,
+                                     pooling.rectified,
+                                     changes_nothing(pooling) ? nullptr : pooling.shares,
+                                     block.x,
+                                     block.w,
+                                     block.bias,
+                                     block.y,
+                                     block.routes},
+                                    {}};
     const Plan plan = plan_tiles(device, kernel);
     device.run(kernel, plan);
   });
@@ -62,11 +77,27 @@ void launch_input_gradient(const Device& device, const ConvBlockGrad& block, con
   const ConvGeometry& g = block.geometry;
   const auto whole = [](const Slide& s) { return PoolAxis({s.size, s.size, 1, 1, 0}); };
   const auto pad = [](const Slide& s) { return int(s.kernel - 1 - s.pad); };
-  CorrelationKernel<kWidth> kernel{
-      {g.batch, int(g.groups), int(g.filters), int(g.channels), int(g.down.outputs), int(g.across.outputs),
-       int(g.down.kernel), pad(g.down), pad(g.across), true, whole(g.down), whole(g.across), false, false, nullptr, dmaps,
-       block.w, nullptr, block.dx, nullptr},
-      {}};
+  CorrelationKernel<kWidth> kernel{{g.batch,
+                                    int(g.groups),
+                                    int(g.filters),
+                                    int(g.channels),
+                                    int(g.down.outputs),
+                                    int(g.across.outputs),
+                                    int(g.down.kernel),
+                                    pad(g.down),
+                                    pad(g.across),
+                                    true,
+                                    whole(g.down),
+                                    whole(g.across),
+                                    false,
+                                    false,
+                                    nullptr,
+                                    dmaps,
+                                    block.w,
+                                    nullptr,
+                                    block.dx,
+                                    nullptr},
+                                   {}};
   const Plan plan = plan_tiles(device, kernel);
   device.run(kernel, plan);
 }
@@ -87,7 +118,8 @@ void launch(const Device& device, const ConvBlockGrad& block) {
     if (unpools) {
       const bool is_sum = block.pooling.shares;
       const float* rectified = is_sum && block.pooling.rectified ? block.routes : nullptr;
-      launch(device, PoolGrad{block.pooling, planes, rectified, nullptr, block.dy, workspace, is_sum ? nullptr : block.routes});
+      launch(device,
+             PoolGrad{block.pooling, planes, rectified, nullptr, block.dy, workspace, is_sum ? nullptr : block.routes});
       sums.p.dy = workspace;
     }
     sums.p.parts = workspace + maps;

@@ -1,11 +1,11 @@
 // A convolution at stride 1 with what follows it in a block; with the filters turned round, also its input's gradient.
 //
-// A task makes a band of the maps of some filters and images in shared memory, and pools it there. A thread sums one run
-// of pixels for kRun filters. Where that leaves threads idle, they split the rows of the filters among them.
+// A task makes a band of the maps of some filters and images in shared memory, and pools it there. A thread sums one
+// run of pixels for kRun filters. Where that leaves threads idle, they split the rows of the filters among them.
 #pragma once
 
-#include "gpu/staging.h"
 #include "gpu/pool_gradient.h"
+#include "gpu/staging.h"
 
 namespace nnconv::NNCONV_TARGET {
 
@@ -89,11 +89,13 @@ struct CorrelationKernel {
                    band.positions(), band);
 
     const int by_filter = (p.turned ? 1 : p.channels) * taps(), by_channel = (p.turned ? p.filters : 1) * taps();
-    const float* w = p.w + (task.group * p.channels * p.filters * taps() + task.filter * by_filter + first * by_channel);
-    stage<Threads>(thread, buffer + inputs(), w, {1, 0, 0}, {task.filters, 1, by_filter}, channels * taps(), [&](int i) {
-      const int channel = i / taps(), tap = i - channel * taps();
-      return Place{i * pitch_of(tile.octets), channel * by_channel + (p.turned ? taps() - 1 - tap : tap)};
-    });
+    const float* w =
+        p.w + (task.group * p.channels * p.filters * taps() + task.filter * by_filter + first * by_channel);
+    stage<Threads>(
+        thread, buffer + inputs(), w, {1, 0, 0}, {task.filters, 1, by_filter}, channels * taps(), [&](int i) {
+          const int channel = i / taps(), tap = i - channel * taps();
+          return Place{i * pitch_of(tile.octets), channel * by_channel + (p.turned ? taps() - 1 - tap : tap)};
+        });
   }
 
   NNCONV_INLINE void accumulate(Item& item, int channels, const float* buffer) const {

@@ -63,7 +63,9 @@ struct PoolGradKernel {
     if (const float* shares = problem.pooling.shares) {
       add([&](float dy, int64_t, int, int i, int j) { return dy * shares[i * across.outputs + j]; });
     } else if (problem.winners) {
-      add([&](float dy, int64_t window, int, int, int) { return same_bits<int>(problem.winners[window]) == pixel ? dy : 0; });
+      add([&](float dy, int64_t window, int, int, int) {
+        return same_bits<int>(problem.winners[window]) == pixel ? dy : 0;
+      });
     } else {
       add([&](float dy, int64_t window, int k, int i, int j) {
         return wins(problem.x + first + k * pixels, problem.y[window], row, column, i, j) ? dy : 0;
@@ -71,7 +73,8 @@ struct PoolGradKernel {
     }
     if (problem.pooling.rectified && problem.x) {
       NNCONV_UNROLL
-      for (int k = 0; k < kPlanes; ++k) sums[k] = problem.x[first + (lesser(k, last) * pixels + pixel)] > 0 ? sums[k] : 0;
+      for (int k = 0; k < kPlanes; ++k)
+        sums[k] = problem.x[first + (lesser(k, last) * pixels + pixel)] > 0 ? sums[k] : 0;
     }
     NNCONV_UNROLL
     for (int k = 0; k < kPlanes; ++k) {
@@ -86,7 +89,8 @@ struct PoolGradKernel {
     const int start = static_cast<int>(first - stack * pixels);
     team.each(0, kBlockThreads, [&](float, int i) {
       const int further = by_plane.quotient(start + i);
-      if ((stack + further) * kPlanes < problem.planes) gather((stack + further) * kPlanes, start + i - further * pixels);
+      if ((stack + further) * kPlanes < problem.planes)
+        gather((stack + further) * kPlanes, start + i - further * pixels);
     });
   }
 };
@@ -96,7 +100,8 @@ void launch(const Device& device, const PoolGrad& problem) {
   const PoolAxis down(problem.pooling.down), across(problem.pooling.across);
   const int pixels = down.size * across.size;
   device.run(PoolGradKernel{problem, down, across, Divisor(pixels), Divisor(across.size)},
-             Plan{divide_up(divide_up(problem.planes, PoolGradKernel::kPlanes) * pixels, kBlockThreads), 0, 64 * kBlockThreads});
+             Plan{divide_up(divide_up(problem.planes, PoolGradKernel::kPlanes) * pixels, kBlockThreads), 0,
+                  64 * kBlockThreads});
 }
 
 }  // namespace nnconv::NNCONV_TARGET

@@ -20,7 +20,9 @@ NNCONV_INLINE int pitch_of(int runs) { return runs * kRun + 4; }
 NNCONV_INLINE int parts_of(int count, int step) { return (count + step - 1) / step; }
 
 // The least count above `parts` that leaves smaller parts.
-inline int next_parts(int count, int parts) { return parts < count ? parts_of(count, parts_of(count, parts) - 1) : count + 1; }
+inline int next_parts(int count, int parts) {
+  return parts < count ? parts_of(count, parts_of(count, parts) - 1) : count + 1;
+}
 
 // Floats that move between shared memory and registers four at a time.
 template <int kCount>

@@ -1,8 +1,8 @@
 // The gradients of the weights and biases of a convolution at stride 1.
 //
 // A *line* is one row of a filter, in one channel. A task sums some lines of some filters over a band of some images,
-// which is its *part*, and a second kernel adds up the parts. A thread takes one line of kRun filters. Where that leaves
-// threads idle, they split the band's rows among them.
+// which is its *part*, and a second kernel adds up the parts. A thread takes one line of kRun filters. Where that
+// leaves threads idle, they split the band's rows among them.
 #pragma once
 
 #include "gpu/staging.h"
@@ -37,7 +37,9 @@ struct WeightSumsKernel {
   NNCONV_INLINE int held_filters() const { return tile.octets * kRun; }
   NNCONV_INLINE int held_channels() const { return lesser(parts_of(tile.lines - 1, p.kernel_height) + 1, p.channels); }
   // Rounded so that consecutive lines lie in different memory banks, from one channel to the next too.
-  NNCONV_INLINE int input_plane() const { return p.kernel_height * pitch() + parts_of((tile.rows - 1) * pitch(), 32) * 32; }
+  NNCONV_INLINE int input_plane() const {
+    return p.kernel_height * pitch() + parts_of((tile.rows - 1) * pitch(), 32) * 32;
+  }
   NNCONV_INLINE int inputs() const { return held_channels() * input_plane(); }
   // dy is held run by run, each with its pixels for all the tile's filters.
   NNCONV_INLINE int cell() const { return (held_filters() + 1) * kRun; }
@@ -88,7 +90,8 @@ struct WeightSumsKernel {
                    {images, image(), int64_t{p.groups} * p.channels * pixels},
                    {(task.line + task.lines - 1) / p.kernel_height + 1 - channel, input_plane(), pixels},
                    band.positions(), band);
-    stage<Threads>(thread, buffer + inputs(), p.dy + (strip * p.filters + task.filter) * outputs + task.row * p.map_width,
+    stage<Threads>(thread, buffer + inputs(),
+                   p.dy + (strip * p.filters + task.filter) * outputs + task.row * p.map_width,
                    {images, image(), int64_t{p.groups} * p.filters * outputs}, {task.filters, kRun, outputs},
                    task.rows * p.map_width, [&](int i) {
                      const int row = i / p.map_width, column = i - row * p.map_width;
@@ -230,7 +233,8 @@ struct PartSumsKernel {
     team.each(0, kBlockThreads, [&](float, int i) {
       float sum = 0;
       if (i % kColumns < columns) {
-        for (int64_t part = i / kColumns; part < count; part += kLanes) sum += parts[part * floats + first + i % kColumns];
+        for (int64_t part = i / kColumns; part < count; part += kLanes)
+          sum += parts[part * floats + first + i % kColumns];
       }
       team.scratch[i] = sum;
     });

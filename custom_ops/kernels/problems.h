@@ -117,6 +117,14 @@ struct ConvBlockGrad {
   float *dx, *dw, *dbias;
 };
 
+// A label outside -classes to classes - 1 gives NaN.
+struct LabelLoss {
+  int64_t rows;
+  int classes;
+  const float *scores, *labels;
+  float *log_probabilities, *slopes, *better, *tied;
+};
+
 struct Binarize {
   float low;  // The result unless x > 0.
 };
@@ -158,8 +166,9 @@ struct Chain;  // In chain/chain.h.
 // Each of these has a `launch`, under gpu/ or among the headers that kernels/all.h lists.
 #define NNCONV_PROBLEMS(X)   \
   X(Chain)                   \
-  X(ConvBlock) \
-  X(ConvBlockGrad) \
+  X(ConvBlock)               \
+  X(ConvBlockGrad)           \
+  X(LabelLoss)               \
   X(Norm)                    \
   X(Nailbed)                 \
   X(LocalConv)               \

@@ -9,6 +9,7 @@ std::vector<Op> chain_ops();
 std::vector<Op> conv_block_ops();
 std::vector<Op> conv_gradient_ops();
 std::vector<Op> formula_ops();
+std::vector<Op> label_loss_ops();
 std::vector<Op> local_ops();
 std::vector<Op> nailbed_ops();
 std::vector<Op> norm_ops();
@@ -17,8 +18,8 @@ std::vector<Op> quantize_ops();
 
 inline std::vector<Op> all_ops() {
   std::vector<Op> ops;
-  for (const auto& family : {chain_ops(), conv_block_ops(), conv_gradient_ops(), formula_ops(), local_ops(),
-                             nailbed_ops(), norm_ops(), pool_gradient_ops(), quantize_ops()}) {
+  for (const auto& family : {chain_ops(), conv_block_ops(), conv_gradient_ops(), formula_ops(), label_loss_ops(),
+                             local_ops(), nailbed_ops(), norm_ops(), pool_gradient_ops(), quantize_ops()}) {
     ops.insert(ops.end(), family.begin(), family.end());
   }
   return ops;

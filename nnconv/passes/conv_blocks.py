@@ -89,7 +89,7 @@ def _extend(graph: Graph, widest_pool: int, last: Node, block: ConvBlock) -> tup
     op, pooled = reader.op, block.pool is not NO_POOL
     if op == Unary("relu") and (not pooled or isinstance(block.pool, MaxPool)):
         return _extend(graph, widest_pool, reader, replace(block, rectified=True))
-    if isinstance(op, MaxPool | SumPool) and not pooled and fits_pool_kernels(op, last.output.shape):
-        if max(*op.window.kernel, *op.window.strides, *op.window.pads) <= widest_pool:
-            return _extend(graph, widest_pool, reader, replace(block, pool=op))
-    return last, block
+    if pooled or not isinstance(op, MaxPool | SumPool) or not fits_pool_kernels(op, last.output.shape):
+        return last, block
+    is_narrow = max(*op.window.kernel, *op.window.strides, *op.window.pads) <= widest_pool
+    return _extend(graph, widest_pool, reader, replace(block, pool=op)) if is_narrow else (last, block)

@@ -41,6 +41,7 @@ class Engine:
         *,
         tf32: bool = False,
         capture: bool = False,
+        stream: int | None = None,
         spin: bool = False,
     ) -> None:
         """With `capture`, CUDA records the first run and replays it ever after, on the same buffers.
@@ -61,7 +62,8 @@ class Engine:
             options.register_custom_ops_library(str(library))
         providers: list[Any] = ["CPUExecutionProvider"]
         if self.device == "cuda":
-            providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": int(tf32), "enable_cuda_graph": int(capture)}))
+            cuda = {"use_tf32": int(tf32), "enable_cuda_graph": int(capture)}
+            providers.insert(0, ("CUDAExecutionProvider", cuda | ({"user_compute_stream": stream} if stream else {})))
         with _loadable(model) as source:
             try:
                 self.session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=False)

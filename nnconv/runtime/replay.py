@@ -7,17 +7,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from nnconv.ir import Array
-from nnconv.runtime.binding import Bindable, Buffer
+from nnconv.runtime.binding import Bindable
+from nnconv.runtime.buffers import Buffer, Queue
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.engine import Engine, Exported
-from nnconv.runtime.pinned import pinned_array
 
 REPEATS = 32
 """Runs before a graph is recorded, which takes a session of its own."""
 MOST_GRAPHS = 4
 """Each holds a copy of the weights."""
-_MOST_PINNED = 4 << 20
-"""Bytes. The driver overlaps the staging of a larger array with its transfer."""
 
 _turns = threading.RLock()
 """Recording a graph fails if another thread allocates on the GPU meanwhile, so all sessions take turns."""
@@ -32,22 +30,14 @@ class _Graph:
             {name: Buffer(array.shape, placement.device, array.dtype.name) for name, array in arrays.items()}
             for arrays in (feeds, outputs)
         )
-        small = {name: x for name, x in feeds.items() if x.nbytes <= _MOST_PINNED and placement.device == "cuda"}
-        self._staging = {name: pinned_array(x.shape, x.dtype.name) for name, x in small.items()}
-        self._upload({name: np.zeros_like(x) for name, x in feeds.items()})
-        self._launch = Bindable(model, placement, capture=True).bind(self._inputs | self._outputs)
+        self._queue = Queue.on(placement.device)
+        self._queue.write(self._inputs, {name: np.zeros_like(x) for name, x in feeds.items()})
+        self._launch = Bindable(model, placement, self._queue, capture=True).bind(self._inputs | self._outputs)
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        self._upload(feeds)
+        self._queue.write(self._inputs, feeds)
         self._launch()
-        return {name: buffer.read() for name, buffer in self._outputs.items()}
-
-    def _upload(self, feeds: Mapping[str, Array]) -> None:
-        for name, array in feeds.items():
-            staging = self._staging.get(name)
-            if staging is not None:
-                staging[...] = array
-            self._inputs[name].write(array if staging is None else staging)
+        return self._queue.read(self._outputs)
 
 
 class _OfThread(threading.local):

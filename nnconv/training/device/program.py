@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from nnconv.distributed.team import Team
 from nnconv.ir import Array, Graph
 from nnconv.ir.shape import static
-from nnconv.runtime.binding import Bindable, Buffer
+from nnconv.runtime.binding import Bindable
+from nnconv.runtime.buffers import Buffer, Queue
 from nnconv.runtime.devices import Placement
 from nnconv.training.device.state import State, fit_rows
 from nnconv.training.graph.kernels import Kernels
@@ -22,7 +23,8 @@ class Program:
         """`fixed` holds, by key, the parameters that are not part of `state`."""
         self.scalars, self.coefficients, self._per_sample = step.scalars, step.coefficients, step.per_sample
         self._state, self._on_gpu = state, placement.device == "cuda"
-        self._stages = [_Stage(graph, state, fixed, placement) for graph in step.stages]
+        self._queue = Queue.on(placement.device)
+        self._stages = [_Stage(graph, state, fixed, placement, self._queue) for graph in step.stages]
         values = {x.name: x for graph in step.stages for x in graph.inputs} | {
             SCALARS: step.stages[-1].outputs[SCALARS]
         }
@@ -35,16 +37,16 @@ class Program:
         for key, shape in self._per_sample.items():
             if key in self._state:
                 self._state.fit(key, shape)
-        for name, array in feeds.items():
-            self.buffers[name].write(array)
+        self._queue.write(self.buffers, feeds)
         self._stages[0].run(self.buffers)
         if team:
             self._exchange(self.buffers[EXCHANGED], team)
             self._stages[1].run(self.buffers)
-        return self.buffers[SCALARS].read().tolist()
+        return self._queue.read({SCALARS: self.buffers[SCALARS]})[SCALARS].tolist()
 
     def _exchange(self, buffer: Buffer, team: Team) -> None:
         if self._on_gpu:
+            self._queue.wait()
             team.sum_on_device(buffer.address, buffer.shape[0])
         else:
             array = buffer.read()
@@ -53,7 +55,9 @@ class Program:
 
 
 class _Stage:
-    def __init__(self, graph: Graph, state: State, fixed: Mapping[str, Array], placement: Placement) -> None:
+    def __init__(
+        self, graph: Graph, state: State, fixed: Mapping[str, Array], placement: Placement, queue: Queue
+    ) -> None:
         self._state = state
         self._reads = [key for key in graph.parameters if key in state]
         self.writes = [name.removeprefix(NEXT) for name in graph.outputs if name.startswith(NEXT)]
@@ -61,7 +65,7 @@ class _Stage:
         constants = {key: fit_rows(fixed[key], x.shape) for key, x in graph.parameters.items() if key not in state}
         elements = sum(math.prod(static(node.output.shape)) for node in graph.nodes)
         model = lower(graph, constants, Kernels.on(placement))
-        self._model = Bindable(model, placement, capture=elements < _CAPTURED_ELEMENTS)
+        self._model = Bindable(model, placement, queue, capture=elements < _CAPTURED_ELEMENTS)
         self._runs: dict[int, Callable[[], None]] = {}
 
     def run(self, buffers: Mapping[str, Buffer]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnconv.ir import Array, Shape
 from nnconv.ir.shape import static
-from nnconv.runtime.binding import Buffer
+from nnconv.runtime.buffers import Buffer
 from nnconv.training.graph.layouts import Layout
 
 

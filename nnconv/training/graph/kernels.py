@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from nnconv.cores import usable_cores
 from nnconv.ir import Graph
 from nnconv.passes.conv_blocks import join_cpu_blocks, join_gpu_blocks
+from nnconv.passes.label_losses import join_label_losses
 from nnconv.runtime.backend import has_gradient_kernels
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.library import has_cudnn, native_kernels
@@ -34,6 +35,8 @@ class Kernels:
 
     def prepare(self, graph: Graph) -> Graph:
         """A forward graph of static shapes, in the form whose gradient suits these kernels."""
-        if not self.native or self.runtime_gradients or self.tf32:  # cuDNN alone has kernels for TF32
+        if not self.native or self.runtime_gradients:
             return graph
-        return join_gpu_blocks(graph) if self.native == "cuda" else join_cpu_blocks(graph, min(self.threads, _ENOUGH_TASKS))
+        if self.native == "cpu":
+            return join_cpu_blocks(graph, min(self.threads, _ENOUGH_TASKS))
+        return join_label_losses(graph if self.tf32 else join_gpu_blocks(graph))  # only cuDNN computes in TF32

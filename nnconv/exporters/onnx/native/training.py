@@ -16,6 +16,7 @@ from nnconv.ops.conv_block import ConvBlock, ConvBlockGradient
 from nnconv.ops.convolution import Conv
 from nnconv.ops.convolution_gradients import ConvInputGradient, CudnnConvGradient
 from nnconv.ops.formula import Formulas
+from nnconv.ops.label_loss import LabelLoss
 from nnconv.ops.pooling import MaxPool, SumPool
 from nnconv.ops.pooling_gradients import PoolGradientKernel
 
@@ -75,6 +76,11 @@ def _pool_gradient(e: Emitter, op: PoolGradientKernel, node: Node, dy: str, *oth
     kind, shares = _pool_kind(e, op.pool, node.output.shape)
     attributes = _pool_attributes(op.pool, op.rectified) | {"image_shape": op.image}
     return e.node(f"{kind}Grad", [dy, *shares, *others], 1, attributes, DOMAIN)
+
+
+@lowers(LabelLoss)
+def _label_loss(e: Emitter, op: LabelLoss, node: Node, *inputs: str) -> list[str]:
+    return e.node("LabelLoss", inputs, len(node.outputs), {}, DOMAIN)
 
 
 @lowers(Formulas)

@@ -16,8 +16,8 @@ export NNCONV_REQUIRE_GPU=1 # A test that cannot use the GPU fails, where it wou
 python -m pytest --quiet -k "cuda and not emulated"
 for tool in memcheck racecheck synccheck; do
   compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-    python -m pytest --quiet tests/native/test_{agreement,chain_tiles,formulas,pool_gradient}.py \
-    -k "(matches or formulas or pool_gradient) and cuda and not emulated"
+    python -m pytest --quiet tests/native/test_{agreement,chain_tiles,conv_block_gpu,formulas,label_loss,pool_gradient}.py \
+    -k "cuda and not emulated and not random"
 done
 python benchmarks/kernels.py --device cuda
 python benchmarks/compare.py --device cuda "$@"

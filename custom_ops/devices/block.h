@@ -1,10 +1,10 @@
 // A GPU as a device, apart from how its threads are started: cuda.cu does that, and emulated_cuda.cc imitates it.
 #pragma once
 
-#include "chain/tiles.h"
-#include "devices/block_product.h"
+#include "gpu/chain.h"
 #include "gpu/conv_block.h"
 #include "gpu/label_loss.h"
+#include "gpu/product.h"
 
 namespace nnconv::NNCONV_TARGET {
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnconv.ir import Graph, Node, Value, building
-from nnconv.ir.shape import static
+from nnconv.ir.shape import is_static, static
 from nnconv.ops.conv_block import NO_POOL, ConvBlock, ConvBlockGradient
 from nnconv.ops.convolution import Conv
 from nnconv.ops.images import MAX_SIDE
@@ -66,6 +66,8 @@ def drop_unread_gradients(graph: Graph) -> Graph:
 
 
 def _fits_kernels(conv: Conv, node: Node) -> bool:
+    if not is_static((*node.inputs[0].shape[1:], *node.inputs[1].shape)):
+        return False
     image, weights, maps = static(node.inputs[0].shape[1:]), static(node.inputs[1].shape), static(node.output.shape[1:])
     window = conv.window
     numbers = (*image, *weights, *maps, *window.strides, *window.pads, *window.dilations)

@@ -1,5 +1,7 @@
 """Joining a softmax with the loss and the error rate of its labels, before a graph is differentiated."""
 
+from collections.abc import Sequence
+
 from nnconv.ir import Graph, Node, Op, Value
 from nnconv.ir.shape import static
 from nnconv.ops.binary import Compare
@@ -13,7 +15,7 @@ _COUNTS: dict[Op, int] = {Compare("greater"): 2, Compare("equal"): 3}
 
 def join_label_losses(graph: Graph) -> Graph:
     """For a graph of static shapes."""
-    joined: dict[tuple[Value, Value], tuple[Value, ...]] = {}
+    joined: dict[tuple[Value, Value], Sequence[Value]] = {}
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Value | None:
         if not (found := _question(node.op, inputs)):

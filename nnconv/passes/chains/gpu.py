@@ -14,7 +14,7 @@ from nnconv.ops.unary import Clip, LeakyRelu, Unary
 from nnconv.passes.chains.regions import Region
 
 _MOST_NODES = 8
-"""Each is at most one stage and three steps of custom_ops/chain/tiles.h."""
+"""Each is at most one stage and three steps of custom_ops/gpu/chain.h."""
 _MOST_TAPS = 64
 """One thread reads a whole window."""
 _LARGEST_TILE = 4096

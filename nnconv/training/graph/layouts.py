@@ -33,7 +33,7 @@ class Layout:
         return array.reshape(self.split).transpose(self.axes)
 
     def restore_array(self, array: Array) -> Array:
-        return array.transpose(np.argsort(self.axes)).reshape(self.source)
+        return array.transpose(np.argsort(self.axes).tolist()).reshape(self.source)
 
 
 def find_layouts(graphs: Iterable[Graph]) -> dict[str, Layout]:

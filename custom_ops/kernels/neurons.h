@@ -8,13 +8,11 @@ namespace nnconv::NNCONV_TARGET {
 // For a value of at most 0. Below -87 it gives zero instead of a subnormal number.
 template <class V>
 NNCONV_INLINE V exponential(V value) {
-  constexpr float kRounder = 0x1.8p23f;
   const V x = greater(value, splat<V>(-88));
   const V shifted = x * 1.44269504f + kRounder, whole = shifted - kRounder;
   // ln 2 comes in two parts, of which the first is short enough for its product to be exact.
   const V rest = (x - whole * 0.693359375f) + whole * 2.12194440e-4f;
-  const V scale = same_bits<V>(((same_bits<Int<V>>(shifted) + 127) & 0xff) << 23);
-  return binary_exponential(rest * 1.44269504f) * scale;
+  return binary_exponential(rest * 1.44269504f) * two_to(shifted);
 }
 
 template <class V>

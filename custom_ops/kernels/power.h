@@ -15,14 +15,21 @@ NNCONV_INLINE V binary_logarithm(V value) {
   return convert<V>(bits >> 23) + z * series;
 }
 
+constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
+
+// Two to that integer. Any other bits, such as a NaN's, give some number.
+template <class V>
+NNCONV_INLINE V two_to(V shifted) {
+  return same_bits<V>((((same_bits<Int<V>>(shifted) & 0xff) + 127) & 0xff) << 23);
+}
+
 // For a value between -127 and 127. The lowest give zero instead of a subnormal number.
 template <class V>
 NNCONV_INLINE V binary_exponential(V value) {
-  constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
   const V shifted = value + kRounder, f = value - (shifted - kRounder), ff = f * f;
   const V high = (9.61812911e-3f + f * 1.33335581e-3f) + ff * (1.54035304e-4f + f * 1.52527338e-5f);
   const V rest = f * 0.693147181f + ff * ((0.240226507f + f * 5.55041087e-2f) + ff * high);
-  const V whole = same_bits<V>(((same_bits<Int<V>>(shifted) + 127) & 0xff) << 23);
+  const V whole = two_to(shifted);
   return whole + whole * rest;
 }
 

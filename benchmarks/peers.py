@@ -17,6 +17,7 @@ from nnconv.ir import Array, Graph
 from nnconv.ir.shape import resolve
 from nnconv.passes.expansion import expand, strip_training
 from nnconv.passes.folding import fold
+from nnconv.runtime.replay import REPEATS
 
 CHECKED_STEPS = 3
 
@@ -89,6 +90,8 @@ def ours(work: Work) -> Contender:
         return Local(lambda: trainer.step(batch), training=True)
     session, feeds = nnconv.Session(work.model, work.device, threads=work.threads), work.feeds
     (output,) = work.graph.outputs
+    for _ in range(REPEATS if work.device == "cuda" else 0):  # until it has recorded its graph
+        session.run(feeds)
     return Local(lambda: session.run(feeds)[output])
 
 

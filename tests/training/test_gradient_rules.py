@@ -15,6 +15,7 @@ from nnconv.ops.convolution import Conv, ConvTranspose
 from nnconv.ops.gradient_clipping import ClipGradient, NormalizeGradient
 from nnconv.ops.gradient_flow import RecordGradient, ScaleGradient, StraightThrough
 from nnconv.ops.indexing import Gather, GatherElements, ScatterAdd
+from nnconv.ops.label_loss import LabelLoss
 from nnconv.ops.layout import Broadcast, Concat, Pad, Reshape, Slice, Transpose
 from nnconv.ops.linear import Dense, MatMul
 from nnconv.ops.local import LocalConv
@@ -129,7 +130,7 @@ CONVENTIONS = [
     (Cast("int64"), [[0] * 7]),
 ]
 WITHOUT_INPUTS = {Random, BatchSize}
-JOINED = {ConvBlock}
+JOINED = {ConvBlock, LabelLoss}
 """tests/native compares these with the ops that they join."""
 
 

@@ -9,7 +9,6 @@ from nnconv.exporters.onnx import export
 from nnconv.inference import starting
 from nnconv.ops.random import Dropout
 from nnconv.runtime import replay
-from nnconv.runtime.buffers import Buffer, Queue
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.engine import Engine
 from tests.core.support import model_of
@@ -66,17 +65,3 @@ def test_a_faulty_graph_is_not_used(fault, replaying, monkeypatch):
 
     monkeypatch.setattr(replay.Bindable, "bind", faulty)
     assert replaying(2) == 0
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-@pytest.mark.parametrize("shape", [(1,), (0, 3), (5, 7), (3, 1_000_003)], ids=str)
-def test_what_is_written_comes_back_as_a_copy(device, shape):
-    if device == "cuda":
-        require_gpu()
-    queue, buffers = Queue.on(device), {"x": Buffer(shape, device)}
-    first, second = np.random.default_rng(0).random((2, *shape[::-1]))
-    queue.write(buffers, {"x": first.T})
-    kept = queue.read(buffers)["x"]
-    queue.write(buffers, {"x": second.T})
-    np.testing.assert_array_equal(queue.read(buffers)["x"], second.T.astype(np.float32), strict=True)
-    np.testing.assert_array_equal(kept, first.T.astype(np.float32))

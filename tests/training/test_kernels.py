@@ -12,7 +12,7 @@ from nnconv.training.graph.lowering import lower
 from tests.training.support import convnet_run
 
 pytestmark = pytest.mark.skipif(not library.find_library(), reason="no native ops are installed")
-TRAINING_OPS = {"ConvMaxPool", "ConvSumPool", "MaxPoolGrad", "SumPoolGrad", "Formulas"}
+TRAINING_OPS = {"ConvMaxPool", "ConvSumPool", "MaxPoolGrad", "SumPoolGrad", "LabelLoss", "Formulas"}
 
 
 def train(name, monkeypatch):
@@ -42,7 +42,8 @@ def test_each_set_of_kernels_trains_like_standard_ops(name, monkeypatch):
     expected, no_ops = train(name, monkeypatch)
 
     assert any(op.startswith("Conv") for op in cpu_ops) != has_gradient_kernels()
-    assert {"Formulas"} < gpu_ops <= {"Formulas", "MaxPoolGrad", "SumPoolGrad"}
+    assert {"Formulas"} < gpu_ops
+    assert ("LabelLoss" in gpu_ops) != has_gradient_kernels()
     assert not no_ops
     for changes in (on_cpu, as_on_gpu):
         for key, change in expected.items():

@@ -34,7 +34,7 @@ add_library(nnconv_ops MODULE
   ort/library.cc ort/node.cc
   ops/chain.cc ops/chain_stages.cc ops/local.cc ops/nailbed.cc ops/norm.cc ops/quantize.cc
   ops/conv_block.cc ops/conv_gradient.cc ops/convolution.cc ops/formula.cc ops/label_loss.cc ops/pool_gradient.cc
-  cudnn/gradient.cc devices/emulated_cuda.cc devices/executor.cc devices/select.cc)
+  ops/signs.cc cudnn/gradient.cc devices/emulated_cuda.cc devices/executor.cc devices/select.cc)
 set_target_properties(nnconv_ops PROPERTIES PREFIX lib)
 target_link_libraries(nnconv_ops PRIVATE ${CMAKE_DL_LIBS})
 

@@ -13,6 +13,6 @@ cmake --build "$build" --parallel "$(nproc)" >/dev/null
 cd "$root"
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 NNCONV_TEST_LIBRARY="$build/libnnconv_ops.so" \
-  python -m pytest --quiet --capture=sys tests/native/test_{agreement,library,training_refusals}.py \
+  python -m pytest --quiet --capture=sys tests/native/test_{agreement,library,joined_refusals}.py \
   tests/native/test_{chain,chain_tiles,conv_block,conv_block_gpu,cudnn,formulas,label_loss,pool_gradient}.py \
   -k "not function and not inline" "$@"

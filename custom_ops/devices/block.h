@@ -5,6 +5,7 @@
 #include "gpu/conv_block.h"
 #include "gpu/label_loss.h"
 #include "gpu/product.h"
+#include "gpu/signs.h"
 
 namespace nnconv::NNCONV_TARGET {
 

@@ -80,6 +80,7 @@ NNCONV_DEFINE(PoolGrad)
 #undef NNCONV_DEFINE
 
 void launch(const Cpu&, const LabelLoss&) { refuse("this op needs a GPU"); }
+void launch(const Cpu&, const SignConv&) { refuse("this op needs a GPU"); }
 
 // These give up on tensors that their 32-bit offsets cannot span.
 bool try_on_cpu(const Executor&, const LocalConvInputGrad&);

@@ -117,6 +117,15 @@ struct ConvBlockGrad {
   float *dx, *dw, *dbias;
 };
 
+// The weights are words (kh, kw, channels / kSignBits, filters), rounded up to whole words and kSignFilters filters.
+constexpr int kSignBits = 32, kSignFilters = 8;
+
+struct SignConv {
+  ConvGeometry geometry;
+  const float *x, *w;
+  float* y;
+};
+
 // A label outside -classes to classes - 1 gives NaN.
 struct LabelLoss {
   int64_t rows;
@@ -169,6 +178,7 @@ struct Chain;  // In chain/chain.h.
   X(ConvBlock)               \
   X(ConvBlockGrad)           \
   X(LabelLoss)               \
+  X(SignConv)                \
   X(Norm)                    \
   X(Nailbed)                 \
   X(LocalConv)               \

@@ -16,6 +16,7 @@ from nnconv.onnx_proto import DOMAIN
 from nnconv.passes.chains import join_cpu_chains, join_gpu_chains
 from nnconv.passes.chains.rewrites import absorb_padding
 from nnconv.passes.conv_blocks import join_gpu_blocks
+from nnconv.passes.signs import use_gpu_signs
 from nnconv.runtime.devices import Placement
 from nnconv.runtime.engine import Engine
 from nnconv.runtime.library import cpu_lanes, native_kernels
@@ -82,9 +83,13 @@ def _fused(placement: Placement, is_fp32: bool, graph: Graph) -> Graph:
     kernels = native_kernels(placement.device)
     if kernels == "cpu" and (lanes := cpu_lanes()):
         return join_cpu_chains(graph, lanes, min(placement.threads or len(usable_cores()), _MOST_THREADS))
-    if kernels != "cuda":
-        return graph
-    return join_gpu_chains(join_gpu_blocks(absorb_padding(graph)) if is_fp32 else graph)
+    return fuse_for_gpu(graph, is_fp32) if kernels == "cuda" else graph
+
+
+def fuse_for_gpu(graph: Graph, is_fp32: bool = True) -> Graph:
+    """Only cuDNN convolves in TF32 or float16."""
+    graph = use_gpu_signs(absorb_padding(graph))
+    return join_gpu_chains(join_gpu_blocks(graph) if is_fp32 else graph)
 
 
 def _start(file: OnnxFile, placement: Placement) -> Started:

@@ -69,7 +69,7 @@ def native_session(model, kernels="", threads=2, **cuda_options):
     if kernels == "cuda":
         require_gpu()
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        providers = [("CUDAExecutionProvider", cuda_options)]
+        providers = [("CUDAExecutionProvider", {"use_tf32": 0, **cuda_options})]
         return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
     with mock.patch.dict(os.environ, NNCONV_CPU_KERNELS=kernels):
         if build_info()["cpu"] is None:

@@ -1,4 +1,4 @@
-"""Chain's GPU kernel, on a GPU or emulated, against the layers that it replaces."""
+"""Chain's GPU kernel and the others of a session, on a GPU or emulated, against the layers that they replace."""
 
 from contextlib import suppress
 
@@ -7,8 +7,9 @@ import pytest
 
 from nnconv.errors import ShapeError
 from nnconv.exporters.onnx import export_graph
+from nnconv.inference.starting import fuse_for_gpu
 from nnconv.ir import BATCH, Graph, Input
-from nnconv.ops.chain import Chain
+from nnconv.ops.chain import Chain, SignConv
 from nnconv.ops.nailbed import Nailbed
 from nnconv.ops.pooling import AveragePool, MaxPool
 from nnconv.passes.chains import join_gpu_chains
@@ -67,9 +68,21 @@ def test_the_kernel_matches_the_layers(name, batch, kernels):
 
 
 @on_a_gpu
-def test_an_empty_batch(kernels):
-    graph = build(LARGE["blurred"])
-    assert run(join_gpu_chains(graph), kernels, samples(graph, 0)).shape == (0, *graph.outputs["y"].shape[1:])
+@pytest.mark.parametrize("name", NETS)
+@pytest.mark.parametrize("batch", [1, 19])
+def test_all_kernels_together_match_the_layers(name, batch, kernels):
+    graph = build(NETS[name])
+    joined, x = fuse_for_gpu(graph), samples(graph, batch)
+    if name.startswith(("signs", "bits")):
+        assert any(isinstance(node.op, SignConv) for node in joined.nodes) != name.endswith("real-weights")
+    assert_agrees(name, run(joined, kernels, x), evaluate(graph, x))
+
+
+@on_a_gpu
+@pytest.mark.parametrize("name", ["blurred", "cifar", "signs"])
+def test_an_empty_batch(name, kernels):
+    graph = build((NETS | LARGE)[name])
+    assert run(fuse_for_gpu(graph), kernels, samples(graph, 0)).shape == (0, *graph.outputs["y"].shape[1:])
 
 
 @on_a_gpu

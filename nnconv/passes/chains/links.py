@@ -15,13 +15,14 @@ from nnconv.ops.layout import Broadcast, Concat, Reshape, Slice
 from nnconv.ops.linear import Dense
 from nnconv.ops.local import LocalConv
 from nnconv.ops.nailbed import Nailbed
-from nnconv.ops.pooling import MaxPool, Pool
+from nnconv.ops.pooling import Pool
 from nnconv.ops.quantize import BinarySigmoid, BinaryTanh, Quantizer
 from nnconv.ops.reduction import Softmax
 from nnconv.ops.response_norm import ResponseNorm
 from nnconv.ops.unary import Clip, LeakyRelu, Unary
 from nnconv.ops.window import Window
 from nnconv.passes.chains.pieces import rearranged
+from nnconv.passes.signs import as_signs, binarizer
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE = map(Binary, ("add", "sub", "mul", "div"))
 _LARGEST_DENSE = 1 << 20
@@ -69,7 +70,7 @@ class Linker:
             return None
         image = (*image_of(x), 1, 1)[:3] if needs_pixels else image_of(unviewed(x))
         y, fixed = as_images(x, image), node.inputs[:position] + node.inputs[position + 1 :]
-        key = (node.op, position, x.shape, image, _binarizer(node.inputs[position]), *fixed)
+        key = (node.op, position, x.shape, image, binarizer(node.inputs[position]), *fixed)
         if key not in self._known:
             self._known[key] = _finite_links(node, position, image)
         if (links := self._known[key]) is None:
@@ -133,7 +134,7 @@ def _translate(node: Node, position: int, image: Image, arrays: list[Array]) -> 
             return [(op, _spread(array, x, image)) for op, array in ((ADD, -mean), (MULTIPLY, gain), (ADD, beta))]
         case Dense():
             conv = Conv(Window(image[1:], (1, 1), (0, 0, 0, 0)))
-            if arrays[0].size > _LARGEST_DENSE and not _binarizer(x):
+            if arrays[0].size > _LARGEST_DENSE and not binarizer(x):
                 return None
             links = _product(conv, x, image, arrays[0].T.reshape(-1, *image), arrays[1:])
             return links if links and (arrays[0].size <= _LARGEST_DENSE or links[0][0] != conv) else None
@@ -155,23 +156,7 @@ def _product(conv: Conv, x: Value, image: Image, w: Array, bias: list[Array]) ->
     if not _fits(conv.window) or w[0].size > MAX_DEPTH or not (is_depthwise or _fills_vectors(conv.groups, len(w))):
         return None
     biases = [(ADD, array.reshape(-1, 1, 1)) for array in bias]
-    binarizer, sizes = _binarizer(x), np.abs(w[:, :1, :1, :1])
-    if not binarizer or conv.groups > 1 or (np.abs(w) != sizes).any():
-        return [(conv, w), *biases]
-    signs = np.where(w > 0, np.float32(1), np.float32(-1))
-    links: _Links = [(SignConv(conv), signs)]
-    if isinstance(binarizer, BinarySigmoid):  # x is half of its sign plus one
-        ones = np.ones((1, 1, *image[1:]), np.float32)
-        links.append((ADD, conv.evaluate(ones, signs.sum(1, keepdims=True))[0]))
-        sizes = sizes / 2
-    return [*links, *[(MULTIPLY, sizes[:, 0])] * bool((sizes != 1).any()), *biases]
-
-
-def _binarizer(x: Value) -> BinaryTanh | BinarySigmoid | None:
-    """The op whose two levels are all that x holds."""
-    while x.node and isinstance(x.node.op, Reshape | MaxPool | Nailbed):
-        x = x.node.inputs[0]
-    return x.node.op if x.node and isinstance(x.node.op, BinaryTanh | BinarySigmoid) else None
+    return [*(as_signs(conv, x, image, w) or [(conv, w)]), *biases]
 
 
 def _numbers(op: object) -> list[float]:

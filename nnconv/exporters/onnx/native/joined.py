@@ -1,6 +1,6 @@
-"""The ops that only a running training step holds.
+"""The ops that only a running session or training step holds.
 
-No file stores them, so they carry no function: where a kernel is missing, the step keeps the ops that it would replace.
+No file stores them, so they carry no function: where a kernel is missing, a graph keeps the ops that it would replace.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from nnconv.exporters.onnx.emitter import Emitter, lowers
-from nnconv.ir import Node, Shape
+from nnconv.ir import Constant, Node, Shape
 from nnconv.onnx_proto import DOMAIN
+from nnconv.ops.chain import SignConv
 from nnconv.ops.conv_block import ConvBlock, ConvBlockGradient
 from nnconv.ops.convolution import Conv
 from nnconv.ops.convolution_gradients import ConvInputGradient, CudnnConvGradient
@@ -63,6 +64,16 @@ def _conv_block(e: Emitter, op: ConvBlock, node: Node, *inputs: str) -> list[str
 @lowers(ConvBlockGradient)
 def _conv_block_gradient(e: Emitter, op: ConvBlockGradient, node: Node, *inputs: str) -> list[str]:
     return _call_block(e, op.block, "Grad", node, inputs, of_input=op.of_input, of_weights=op.of_weights)
+
+
+@lowers(SignConv)
+def _sign_conv(e: Emitter, op: SignConv, node: Node, x: str, _: str) -> list[str]:
+    w = node.inputs[1]
+    assert isinstance(w, Constant)
+    signs = np.pad(w.array > 0, [(0, -len(w.array) % 8), (0, -w.array.shape[1] % 32), (0, 0), (0, 0)])
+    words = np.packbits(np.ascontiguousarray(signs.transpose(2, 3, 0, 1)), -1, bitorder="little").view("<f4")
+    inputs = [x, e.const(words.swapaxes(2, 3))]
+    return _with_workspace(e, "SignConv", node, inputs, weight_shape=w.shape, **_conv_attributes(op.conv))
 
 
 @lowers(CudnnConvGradient)

@@ -1,4 +1,4 @@
-"""What the kernels of a training step refuse."""
+"""What the joined kernels refuse."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,14 @@ CONV = {"strides": [1, 1], "pads": [0, 0, 0, 0], "dilations": [1, 1], "groups": 
 POOL = {"pool_shape": [2, 2], "pool_strides": [2, 2], "pool_pads": [0, 0, 0, 0], "rectified": 1}
 BLOCK = CONV | POOL | {"of_input": 1, "of_weights": 1}
 UNPOOL, CUDNN = POOL | {"image_shape": [4, 4]}, CONV | {"tf32": 0}
-OUTPUTS = {"ConvMaxPool": 3, "ConvSumPool": 3, "ConvMaxPoolGrad": 4, "ConvInputGrad": 2, "ConvWeightGrad": 2}
+OUTPUTS = {
+    "ConvMaxPool": 3,
+    "ConvSumPool": 3,
+    "ConvMaxPoolGrad": 4,
+    "ConvInputGrad": 2,
+    "ConvWeightGrad": 2,
+    "SignConv": 2,
+}
 ADD, A, B, RESULT = PICK + 1, REGISTERS, REGISTERS + 1, REGISTERS + 2
 SUM = [ADD, RESULT, A, B, A]
 
@@ -43,6 +50,10 @@ REFUSED = [
     ("SumPoolGrad", [POOLED, (2, 2)], UNPOOL, "input 2 is missing"),
     ("ConvInputGrad", [MAPS, X, W], CUDNN | {"pads": [1, 0, 0, 0]}, "equal at both ends"),
     ("ConvWeightGrad", [POOLED, X, W], CUDNN, "gradient must have shape"),
+    ("ConvMaxPool", [(1, 4, 3, 1025), W, BIAS], BLOCK | {"pool_shape": [1, 1]}, "too large for this device"),
+    ("SignConv", [X, (3, 3, 1, 6)], CONV | {"weight_shape": W}, "weights must have shape"),
+    ("SignConv", [MAPS, (3, 3, 1, 8)], CONV | {"weight_shape": W}, "do not fit"),
+    ("SignConv", [X, (3, 3, 1, 8)], CONV | {"weight_shape": W, "groups": 2}, "one group"),
     ("Formulas", [X, W], formula(SUM), "operand must have shape"),
     ("Formulas", [X, X], formula(SUM, like=[2]), "names no input"),
     ("Formulas", [X, X], formula(SUM, ends=[2]), "does not divide"),

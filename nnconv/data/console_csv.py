@@ -123,7 +123,7 @@ class _Vector:
         self._spool.write(values.data)
         faults = np.argwhere(np.isnan(values))
         self._fault_count += len(faults)
-        for row, column in faults[: _FAULTS_SHOWN - len(self._faults)]:
+        for row, column in faults[: _FAULTS_SHOWN - len(self._faults)].tolist():
             cell = cells[row][column].strip()
             problem = f"holds '{cell[:40]}', which is not a number" if cell else "is empty"
             self._faults.append(f"{self._path}, line {lines[row]}: '{self._titles[column]}' {problem}")
@@ -137,7 +137,7 @@ class _Vector:
 
 def open_csv(path: Path) -> Dataset:
     header, rows = read_table(path)
-    chunks = iter(lambda: list(itertools.islice(rows, 1 + _CELLS_AT_ONCE // len(header))), [])
+    chunks = itertools.batched(rows, 1 + _CELLS_AT_ONCE // len(header))
     first = next(chunks, None)
     if first is None:
         raise DataError(f"{path} holds no samples below its header")

@@ -1,5 +1,6 @@
 """cuda-convnet's crops: random ones for training, and the fixed views of its multiview test."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ class Crops:
 
 def views(grid: bool) -> list[Crops]:
     """A 3 x 3 grid; or the corners and the centre, with their mirror images."""
-    middle = np.nextafter(0.5, 0)  # rounds down where the room is odd, as the centre crop does
+    middle = math.nextafter(0.5, 0)  # rounds down where the room is odd, as the centre crop does
     if grid:
         places = [((row, column), False) for row in (0, middle, 1) for column in (0, middle, 1)]
     else:

@@ -38,7 +38,7 @@ class Numbers:
             with np.errstate(over="ignore"):
                 values = np.fromiter(map(float, itertools.chain(*rows)), np.float32).reshape(len(rows), -1)
             if "point" not in self._first and (fractions := np.argwhere(values != np.floor(values))).size:
-                row, column = fractions[0]
+                row, column = fractions[0].tolist()
                 self._number(lines[row], rows[row][column])
         except ValueError:
             numbers = [[self._number(line, cell) for cell in cells] for line, cells in zip(lines, rows, strict=True)]

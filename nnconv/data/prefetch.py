@@ -4,12 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from nnconv.cores import usable_cores
-
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
 
 
 @contextmanager

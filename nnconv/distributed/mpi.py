@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from mpi4py import MPI
@@ -16,8 +15,6 @@ from nnconv.distributed.nccl import Nccl, select_gpu
 from nnconv.distributed.team import Team
 from nnconv.errors import DeviceError, Error
 from nnconv.ir import Array
-
-_T = TypeVar("_T")
 
 
 class MpiTeam(Team):
@@ -70,10 +67,10 @@ class MpiTeam(Team):
     def sum_on_device(self, pointer: int, count: int) -> None:
         self._nccl.sum(pointer, count)
 
-    def gather(self, item: _T) -> list[_T]:
+    def gather[T](self, item: T) -> list[T]:
         return self._world.gather(item) or []
 
-    def broadcast(self, item: _T) -> _T:
+    def broadcast[T](self, item: T) -> T:
         return self._world.bcast(item)
 
     def shared(self, error: Error) -> Error:

@@ -3,12 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from nnconv.errors import DeviceError, Error
 from nnconv.ir import Array
-
-_T = TypeVar("_T")
 
 
 class Team:
@@ -38,11 +35,11 @@ class Team:
     def sum_on_device(self, pointer: int, count: int) -> None:
         """Replace `count` float32 values in GPU memory with their sum over the ranks."""
 
-    def gather(self, item: _T) -> list[_T]:
+    def gather[T](self, item: T) -> list[T]:
         """The items of all ranks, in order, for the leader. The others get nothing."""
         return [item]
 
-    def broadcast(self, item: _T) -> _T:
+    def broadcast[T](self, item: T) -> T:
         """The leader's item."""
         return item
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from nnconv.distributed.team import Team
 from nnconv.errors import ModelError
 from nnconv.inference.session import Session
 from nnconv.ir import Array, Model
-
-_Result = TypeVar("_Result")
 
 
 def load_for_batches(

@@ -1,5 +1,6 @@
 """Functions of several tensors, element by element, with NumPy's broadcasting."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ _ARITHMETIC = {
     "min": np.minimum,
 }
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "pow": 1}
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
     "equal": np.equal,
     "not_equal": np.not_equal,
     "less": np.less,

@@ -48,7 +48,7 @@ def histogram(name: str, array: Array) -> Histogram:
         values = values[np.random.default_rng(0).integers(values.size, size=_MOST_VALUES)]
     shares = (values.astype(np.float64) - low) / (high - low) if high > low else np.full(values.size, 0.5)
     counts = np.bincount(np.minimum(shares * BINS, BINS - 1).astype(np.intp), minlength=BINS)
-    bars = np.ceil(BAR_HEIGHT * counts / max(counts.max(), 1)).astype(int).tolist()
+    bars = np.ceil(BAR_HEIGHT * counts / counts.max(initial=1)).astype(int).tolist()
     return Histogram(name, array.shape, low, high, bars, not_finite)
 
 

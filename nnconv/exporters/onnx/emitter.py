@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from nnconv.onnx_proto import DOMAIN, ELEMENT_TYPES, pb
 
 Lowering = Callable[..., str | Sequence[str]]
 """Called with the emitter, the op, its node and the ONNX name of each input. Returns the result's name."""
-_L = TypeVar("_L", bound=Lowering)
 
 LOWERINGS: dict[type[Op], Lowering] = {}
 
 
-def lowers(*op_types: type[Op]) -> Callable[[_L], _L]:
-    def register(lowering: _L) -> _L:
+def lowers[L: Lowering](*op_types: type[Op]) -> Callable[[L], L]:
+    def register(lowering: L) -> L:
         LOWERINGS.update(dict.fromkeys(op_types, lowering))
         return lowering
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 from nnconv.errors import ModelError, Problems
 from nnconv.exporters.torch import helpers
@@ -15,13 +14,12 @@ from nnconv.ir import Array, Batch, Constant, Dim, Graph, Node, Op, Origin, Shap
 
 Form = Callable[..., Expression | str]
 """Called with the writer, the op and its inputs. It writes each input at most once; a string needs no brackets."""
-_F = TypeVar("_F", bound=Form)
 
 FORMS: dict[type[Op], Form] = {}
 
 
-def writes(*types: type[Op]) -> Callable[[_F], _F]:
-    def register(form: _F) -> _F:
+def writes[F: Form](*types: type[Op]) -> Callable[[F], F]:
+    def register(form: F) -> F:
         FORMS.update(dict.fromkeys(types, form))
         return form
 

@@ -1,7 +1,6 @@
 """What executors, optimizers and monitors have in common: they say where a network's inputs come from."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 from nnconv.errors import ModelError, OptionError, Problems
 from nnconv.importers.nnabla.builder import Builder, NeedsBatchError, declared_shape
@@ -12,8 +11,6 @@ from nnconv.importers.nnabla.network import Network
 from nnconv.importers.nnabla.schema import Message
 from nnconv.ir import BATCH, Dim, Graph, Input, Shape, Value, building
 from nnconv.ops.layout import Broadcast
-
-_T = TypeVar("_T")
 
 
 def data_names(network: Network, role: Message) -> dict[str, str]:

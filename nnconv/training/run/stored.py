@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from nnconv.errors import FileError
-
-_T = TypeVar("_T")
 
 
 def restore[T](cls: type[T], stored: Any, checkpoint: object) -> T:

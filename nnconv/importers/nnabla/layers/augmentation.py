@@ -80,7 +80,7 @@ def _place(draws: Draws, length: int, pad: int, shape: tuple[int, ...], scale: O
     return _Axis(1 / scale, (start + middle) / scale - pad, direction, np.arange(shape[0]).reshape(shape) - middle)
 
 
-def _neighbours(positions: Value, length: int) -> tuple[Value, Value, Value]:
+def _neighbours(positions: Operand, length: int) -> tuple[Value, Value, Value]:
     """The pixels on both sides of each position, and the second one's share."""
     positions = Clip(0, length - 1)(positions)
     below = Unary("floor")(positions)

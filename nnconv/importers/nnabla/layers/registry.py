@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from nnconv.importers.nnabla.schema import Message
 from nnconv.ir import BATCH, Dim, Shape, Value
@@ -38,7 +38,6 @@ class Results:
 
 
 Rule = Callable[..., Value | Results]
-_R = TypeVar("_R", bound=Rule)
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,8 @@ class Family:
 
     title: str
 
-    def __call__(self, *types: str, note: str = "", departure: str = "") -> Callable[[_R], _R]:
-        def register(rule: _R) -> _R:
+    def __call__[R: Rule](self, *types: str, note: str = "", departure: str = "") -> Callable[[R], R]:
+        def register(rule: R) -> R:
             LAYERS.update(dict.fromkeys(types, LayerType(rule, self.title, note, departure)))
             return rule
 

@@ -108,3 +108,15 @@ def test_fourier_transforms(kind, transform, normalized, tmp_path):
 def test_graphs_have_no_stray_nodes(name, ops, tmp_path):
     nnconv.convert(cases()[name].write(tmp_path), tmp_path / "net.onnx")
     assert [node.op_type for node in onnx.load(tmp_path / "net.onnx").graph.node] == ops.split()
+
+
+def test_random_erase_draws_any_number_of_patches_at_once(tmp_path):
+    def erased_share(patches):
+        arguments = "area_ratios: [0.1, 0.2] aspect_ratios: [0.5, 2] replacements: [1, 1] share: true base_axis: 1"
+        x = np.zeros((2000, 1, 3, 4), np.float32)
+        y = apply_layer(tmp_path, "RandomErase", x, f"{arguments} n: {patches} prob: 0.002 seed: 1")
+        return y.any((1, 2, 3)).mean(), len(onnx.load(tmp_path / "net.onnx").graph.node)
+
+    (few, few_nodes), (many, many_nodes) = erased_share(20), erased_share(500)
+    assert few == pytest.approx(1 - 0.998**20, abs=0.02) and many == pytest.approx(1 - 0.998**500, abs=0.05)
+    assert many_nodes == few_nodes

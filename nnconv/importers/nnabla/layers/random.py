@@ -1,7 +1,5 @@
 """Dropout, noise, and the simple augmentations. They draw anew on every run, for each sample."""
 
-import functools
-
 import numpy as np
 
 from nnconv import limits
@@ -15,6 +13,7 @@ from nnconv.ops.binary import Compare, Where
 from nnconv.ops.gradient_flow import StraightThrough
 from nnconv.ops.indexing import Gather
 from nnconv.ops.layout import flip, move_axis, pad_axis
+from nnconv.ops.linear import MatMul
 from nnconv.ops.random import Dropout
 from nnconv.ops.unary import Clip, Unary
 
@@ -83,20 +82,18 @@ def random_erase(p: Message, x: Value) -> Value:
     require(0 < p.n <= 1000, f"the number of patches must lie between 1 and 1000, not at {p.n}")
     images = move_axis(x, -1, -3) if p.channel_last else x
     height, width = static(images.shape[-2:], "an image along the batch axis")
-    draws = Draws.for_samples(images, x.rank - 2 - p.share, p.seed)
+    masks = Draws.for_samples(images, x.rank - 2 - p.share, p.seed).shape[:-2]
+    draws = Draws((*masks, 1, p.n), p.seed)
 
-    def span(axis: int, length: int, squared: Operand) -> Value:
-        # The patch includes both its ends, so it is one pixel larger than drawn.
+    def span(length: int, squared: Operand) -> Value:
+        """(..., length, patches). A patch includes both its ends, so it is one pixel larger than drawn."""
         extent = Clip(0, length)(Unary("floor")(Unary("sqrt")(squared)))
-        offset = _places(images, axis, length) - Unary("floor")(draws.unit() * (length + 1 - extent))
+        offset = _places(images, x.rank - 2, length) - Unary("floor")(draws.unit() * (length + 1 - extent))
         return Compare("and")(Compare("greater_equal")(offset, 0), Compare("less_equal")(offset, extent))
 
-    patches = []
-    for _ in range(p.n):
-        area, aspect = draws.uniform(*p.area_ratios) * (height * width), draws.uniform(*p.aspect_ratios)
-        rows = Compare("and")(span(x.rank - 2, height, area * aspect), Compare("less")(draws.unit(), p.prob))
-        patches.append(Compare("and")(rows, span(x.rank - 1, width, constant(area) / aspect)))
-    erased = functools.reduce(Compare("or"), patches)
+    area, aspect = draws.uniform(*p.area_ratios) * (height * width), draws.uniform(*p.aspect_ratios)
+    rows = Compare("and")(span(height, area * aspect), Compare("less")(draws.unit(), p.prob))
+    erased = MatMul(transpose_b=True)(rows, span(width, constant(area) / aspect))  # the patches over each pixel
     y = Where()(erased, Draws(images.shape, p.seed).uniform(*p.replacements), images)
     y = move_axis(y, -3, -1) if p.channel_last else y
     return y if p.ste_fine_grained else StraightThrough()(y, x)

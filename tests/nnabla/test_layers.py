@@ -120,3 +120,11 @@ def test_random_erase_draws_any_number_of_patches_at_once(tmp_path):
     (few, few_nodes), (many, many_nodes) = erased_share(20), erased_share(500)
     assert few == pytest.approx(1 - 0.998**20, abs=0.02) and many == pytest.approx(1 - 0.998**500, abs=0.05)
     assert many_nodes == few_nodes
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("kind", "rule"), [("MaximumScalar", np.maximum), ("MinimumScalar", np.minimum)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_limit_beyond_float32_is_infinite(tmp_path, kind, rule, sign):
+    x = noise(2, 3)
+    np.testing.assert_array_equal(apply_layer(tmp_path, kind, x, f"val: {sign}e300"), rule(x, sign * np.inf))

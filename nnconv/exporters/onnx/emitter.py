@@ -101,7 +101,8 @@ class Emitter:
 
     def const(self, value: Any, dtype: Any = np.float32, name: str = "") -> str:
         """A constant tensor. Small ones without a name are shared. A Ref keeps its attribute's type."""
-        array = np.asarray(value, dtype)
+        with np.errstate(over="ignore"):
+            array = np.asarray(value, dtype)
         if name or array.size > 8:
             return self._store(array, self.names.fresh(name) if name else self._fresh("constant"))
         key = (array.dtype, array.shape, array.tobytes())

@@ -70,3 +70,13 @@ def test_an_upper_case_extension_is_no_part_of_the_name(tmp_path):
     assert (
         nnconv.load(put(tmp_path / "NET.CFG", (DIGITS / "layers.cfg").read_text()), DIGITS / "params.cfg").name == "NET"
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(r"C:\data\8\777.csv",) * 2, (r"C:\データ\x2e\\n\101\7", "C:\\データ.\\nA\a"), (r"C:\\data\\ソ", r"C:\data\ソ")],
+)
+def test_a_backslash_that_escapes_nothing_stands_for_itself(tmp_path, recwarn, written, meant):
+    clean = linear_network(tmp_path)
+    plan = nnconv.load(put(clean, clean.read_text() + f'dataset {{ name: "More" uri: "{written}" }}')).plan
+    assert plan.datasets[-1].uri == meant and not recwarn

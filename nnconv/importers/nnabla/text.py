@@ -9,6 +9,8 @@ from nnconv.importers.nnabla.schema import BLOCKS, Description, Message
 
 _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?"""
 _VERBATIM = re.compile(f"({_STRING}|#.*)")
+_BACKSLASH = re.compile(r"""(\\(?:[\\'"abfnrtvxuUN0-3]|[4-7](?![0-7]{2})))|\\""")
+"""With the start of its escape, if it has one."""
 _FLAT = r"[^{}]*"
 # Strings and comments are matched only so that nothing inside them is.
 _LANDMARK = re.compile(
@@ -25,6 +27,8 @@ def parse_text(text: str, file: str) -> tuple[Message, list[int]]:
     """
     parts = _VERBATIM.split(text)
     parts[::2] = map(str.lower, parts[::2])  # field names and booleans
+    # A backslash that escapes nothing stands for itself. protobuf would warn of it, and garble a Japanese letter next.
+    parts[1::2] = (_BACKSLASH.sub(lambda match: match[1] or r"\\", part) for part in parts[1::2])
     text = "".join(parts)
     lines: list[int] = []
     counted = 0

@@ -1,9 +1,11 @@
 """Reading cuda-convnet's pickles as data: only arrays and plain containers are built, and nothing is called."""
 
+import codecs
 import gzip
 import itertools
 import math
 import pickle
+import re
 import struct
 import zipfile
 import zlib
@@ -21,6 +23,8 @@ from nnconv.files import decode, reading
 
 _CHUNK = 2**26
 _MOST_NESTED = 32
+_TYPE_CODE = re.compile(r"[<>|=]?[A-Zb-z]\d+")
+_ESCAPED = re.compile(rb"""(?:[^\\]++|\\[\\'"nrtx0-3])*+""")
 
 PICKLE_STARTS = (b"\x80", b"(dp", b"}q")
 
@@ -40,7 +44,9 @@ class _Type:
     """Stands in for numpy.dtype, whose own __setstate__ can be made to read bytes as pointers."""
 
     def __init__(self, code: str, *flags: object) -> None:
-        self.dtype = np.dtype(str(code))
+        if not _TYPE_CODE.fullmatch(code):
+            raise pickle.UnpicklingError(f"it holds an array of type {code!r}")
+        self.dtype = np.dtype(code)
         if self.dtype.kind not in "biufSU":
             raise pickle.UnpicklingError(f"it holds an array of type {self.dtype}")
 
@@ -139,7 +145,8 @@ class _Unpickler(pickle._Unpickler):
         ]
         plain = pickle._Unpickler.dispatch
         checked = {code: _then(plain[code], check) for codes, check in checks for code in codes}
-        vars(self)["dispatch"] = {**plain, **checked, pickle.BYTEARRAY8[0]: plain[pickle.BINBYTES8[0]]}
+        replaced = {pickle.BYTEARRAY8[0]: plain[pickle.BINBYTES8[0]], pickle.STRING[0]: _load_string}
+        vars(self)["dispatch"] = {**plain, **checked, **replaced}
         content = super().load()
         vars(self)["memo"].clear()  # it holds a second copy of each array, and `dispatch` keeps this object alive
         for items in self._lists:
@@ -163,6 +170,14 @@ class _Unpickler(pickle._Unpickler):
         if self._weight > 8 * self._source.bytes + 100_000:
             raise pickle.UnpicklingError("it repeats its own content beyond the limit")
         return value
+
+
+def _load_string(unpickler: Any) -> None:
+    """A quoted string of Python 2. pickle's own reader only warns of an escape that Python never writes."""
+    line = unpickler.readline()[:-1]
+    if len(line) < 2 or line[:1] + line[-1:] not in (b"''", b'""') or not _ESCAPED.fullmatch(line[1:-1]):
+        raise pickle.UnpicklingError("a string in it is damaged")
+    unpickler.append(codecs.escape_decode(line[1:-1])[0].decode("latin1"))
 
 
 def _then(step: Callable[[Any], None], check: Callable[[Any], Any]) -> Callable[[Any], None]:

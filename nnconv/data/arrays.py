@@ -7,6 +7,9 @@ import mmap
 import re
 import struct
 import tempfile
+import threading
+import warnings
+import weakref
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +29,8 @@ _CHUNK_BYTES = 2**20
 _IN_MEMORY_BYTES = 2**26
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _SPLIT_KEY = re.compile(r"(?:(train|test|val|valid|validation)_(.+)|(.+)_(train|test|val|valid|validation))", re.I)
+_WARNING_FILTERS = threading.Lock()
+"""All threads share the filters, so two that changed them at once could leave them changed."""
 
 
 class Spool:
@@ -33,6 +38,7 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 (closed by `finish`)
+        weakref.finalize(self, self._file.close)  # after an error, nobody finishes
 
     def write(self, data: Any) -> None:
         try:
@@ -75,15 +81,20 @@ def _opened(path: Path, kind: str) -> Iterator[IO[bytes]]:
             raise FileError(f"{path} is truncated, damaged or not {kind}: {error}") from error
 
 
+def _read_npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """NumPy reads it as Python source, and warns of odd escapes, old type names and the spelling of Python 2."""
+    npy = np.lib.format
+    is_short = npy.read_magic(stream) == (1, 0)
+    length = stream.read(2 if is_short else 4)
+    # NumPy would allocate whatever length the header claims.
+    header = io.BytesIO(length + stream.read(min(int.from_bytes(length, "little"), _CHUNK_BYTES)))
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        return (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(header)
+
+
 def parse_npy(stream: IO[bytes], name: object, mapped: Array | None = None) -> Array:
     """`mapped` is the stream's content, where that lies in a file as it is."""
-    npy = np.lib.format
-    if npy.read_magic(stream) == (1, 0):
-        shape, fortran, dtype = npy.read_array_header_1_0(stream)
-    else:  # NumPy would allocate whatever length the header claims
-        length = stream.read(4)
-        header = length + stream.read(min(int.from_bytes(length, "little"), _CHUNK_BYTES))
-        shape, fortran, dtype = npy.read_array_header_2_0(io.BytesIO(header))
+    shape, fortran, dtype = _read_npy_header(stream)
     if dtype.hasobject:
         raise FileError(f"{name} holds pickled Python objects, and nnconv runs no code from a file")
     if min(shape, default=0) < 0:

@@ -16,7 +16,7 @@ import pytest
 import nnconv
 from nnconv.pickles import read_pickle
 from tests.convnet.support import CROPPED, DIGITS, RECORDED, read_case, run_in_stock_runtime
-from tests.support import noise
+from tests.support import noise, put
 
 
 @pytest.mark.parametrize("container", ["zip", "gzip", "folder"])
@@ -145,3 +145,23 @@ def test_damaged_files(content, tmp_path):
     (tmp_path / "broken").write_bytes(content)
     with pytest.raises(nnconv.FileError, match="broken"):
         nnconv.load(tmp_path / "broken")
+
+
+def test_the_strings_of_a_text_pickle(tmp_path):
+    content = b"(S'a\\'\\\\d\\n\\xe9'\nS\"it's\"\nS''\nt."
+    assert read_pickle(put(tmp_path / "text", content)) == ("a'\\d\n\xe9", "it's", "")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"S'\\d'\n.", "string"),
+        (b"S'\\777'\n.", "string"),
+        (b"S'a\n.", "string"),
+        (b"cnumpy\ndtype\n(S'(2)f,f'\ntR.", "type"),
+    ],
+)
+def test_damage_of_which_python_or_numpy_would_warn(tmp_path, recwarn, content, cause):
+    with pytest.raises(nnconv.FileError, match=f"cuda-convnet file: .*{cause}"):
+        read_pickle(put(tmp_path / "text", content))
+    assert not recwarn

@@ -158,3 +158,26 @@ def test_arrays_must_have_as_many_rows(tmp_path):
     np.savez(tmp_path / "data.npz", x=IMAGES, y=LABELS[:5])
     with pytest.raises(nnconv.DataError, match=r"x \(12, 1, 6, 6\), y \(5\)"):
         open_dataset(tmp_path / "data.npz", "all")
+
+
+def edited_npy(folder, old, new):
+    np.save(path := folder / "x.npy", np.float32([[1, 2], [3, 4]]))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    return path
+
+
+def test_an_npy_from_python_2(tmp_path, recwarn):
+    assert arrays.read_npy(edited_npy(tmp_path, b"(2, 2), }  ", b"(2L, 2L), }")).tolist() == [[1, 2], [3, 4]]
+    assert not recwarn
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"descr", rb"\escr"), (b"(2, 2)", b"(2or2)")])
+def test_an_npy_header_of_which_python_would_warn(tmp_path, recwarn, old, new):
+    with pytest.raises(nnconv.FileError, match="damaged"):
+        arrays.read_npy(edited_npy(tmp_path, old, new))
+    assert not recwarn
+
+
+def test_an_unfinished_spool_closes_its_file(recwarn):
+    arrays.Spool().write(b"some")
+    assert not recwarn

@@ -1,7 +1,7 @@
 """Fuzz one parser with atheris: `python -m fuzz.fuzz TARGET FOLDER`, from the project's root.
 
-The targets are those of tests/robustness/targets.py. An input that gives anything but an nnconv.Error or a valid
-result is kept in FOLDER/TARGET/failures, one for each place that raises, and the run goes on. `--replay` runs
+The targets are those of tests/robustness/targets.py. An input that gives a warning, or anything but an nnconv.Error or
+a valid result, is kept in FOLDER/TARGET/failures, one for each place that raises, and the run goes on. `--replay` runs
 the kept inputs again.
 """
 
@@ -30,8 +30,16 @@ class Hang(BaseException):
     """Not an Exception, so that no reader takes it for a damaged file."""
 
 
+class Warned(BaseException):
+    """A warning, which no reader can catch either."""
+
+
 def _hang(*_):
     raise Hang
+
+
+def _warned(message, *_):
+    raise Warned(repr(message))
 
 
 def failure(target, data, scratch):
@@ -41,7 +49,7 @@ def failure(target, data, scratch):
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     try:
         target.use(data, scratch)
-    except (Exception, Hang) as error:
+    except (Exception, Hang, Warned) as error:
         cause = error.__cause__ if isinstance(error.__cause__, MemoryError) else error
         if not isinstance(cause, nnconv.Error):
             ours = [frame for frame in traceback.extract_tb(cause.__traceback__) if "/nnconv/" in frame.filename]
@@ -98,7 +106,8 @@ def main():
     from tests.robustness.targets import SMALL_LIMITS, TARGETS
 
     vars(limits).update(SMALL_LIMITS)
-    warnings.simplefilter("error", RuntimeWarning)
+    warnings.simplefilter("always")
+    warnings.showwarning = _warned
     target, folder = TARGETS[arguments.target], arguments.folder / arguments.target
     for name in ("corpus", "failures", "scratch"):
         (folder / name).mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import pickle
 import pickletools
 import re
+import warnings
 import zipfile
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -91,7 +92,8 @@ def _other(field, old, words, random):
 def pickled(data, random):
     """One number or string of a pickle becomes another object."""
     try:
-        steps = list(pickletools.genops(data))
+        with warnings.catch_warnings(action="ignore"):  # about the escapes in what it takes for a string
+            steps = list(pickletools.genops(data))
     except (ValueError, MemoryError, OverflowError):
         return raw(data, random)
     atoms = [i for i, (op, _, _) in enumerate(steps[:-1]) if re.search("INT|FLOAT|STRING|UNICODE|NEW[TF]", op.name)]

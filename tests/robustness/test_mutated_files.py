@@ -1,6 +1,7 @@
-"""A damaged file gives an nnconv.Error or a valid result, never another exception."""
+"""A damaged file gives an nnconv.Error or a valid result, never another exception or a warning."""
 
 import random
+import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -26,15 +27,15 @@ def target(request, tmp_path, monkeypatch):
     return TARGETS[request.param], seeds
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:invalid escape sequence")
 @given(seed=st.integers(0, 2**32), changes=st.lists(st.booleans(), min_size=1, max_size=3))
 def test_a_mutated_file(target, tmp_path, seed, changes):
     (target, seeds), source = target, random.Random(seed)
     data = source.choice(seeds)
     for is_raw in changes:
         data = (mutations.raw if is_raw else target.mutate)(data, source)
-    with suppress(nnconv.Error):
+    with warnings.catch_warnings(record=True, action="always") as given_warnings, suppress(nnconv.Error):
         target.use(data, tmp_path)
+    assert not [str(warning) for warning in given_warnings]
 
 
 def test_most_seeds_are_valid(target, tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
+import nnconv
 from nnconv import limits
 from nnconv.data.arrays import read_npy
 from tests.console.projects import data, layer, nested, project_text, repeat
@@ -143,6 +144,17 @@ def test_a_model_past_a_limit(tmp_path, case):
     make, cause = TOO_MUCH[case]
     status, message = capped("convert", put(tmp_path / "model", make()), tmp_path / "out.onnx")
     assert status == 1 and cause in message
+
+
+def test_the_iterations_inside_a_layer_count_as_layers(tmp_path, monkeypatch):
+    norms = [function("SpectralNorm", f"w{i} u", f"w{i + 1}", "itr: 10 eps: 0.01 test: true") for i in range(3)]
+    text = network(X, parameter("w0", 4, 4), parameter("u", 4), *norms, function("Affine", "x w3", "y", "base_axis: 1"))
+    source = put(tmp_path / "net.nntxt", text)
+    monkeypatch.setattr(limits, "UNROLLED_NODES", 31)
+    assert list(nnconv.load(source).graph.outputs) == ["y"]
+    monkeypatch.setattr(limits, "UNROLLED_NODES", 19)
+    with pytest.raises(nnconv.ModelError, match=r"'w2'.* is 20, above the limit of 19"):
+        nnconv.load(source)
 
 
 def test_weights_past_a_limit(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from nnconv import limits
 from nnconv.errors import FixedBatchError, ModelError
 from nnconv.importers.nnabla.functions import apply_function, check_function
 from nnconv.importers.nnabla.layers.registry import Batching
@@ -24,6 +25,8 @@ class Builder:
         self.updates: dict[str, Value] = {}
         """The last content of each parameter or WorkingMemory that a function overwrites."""
         self.done: list[Call] = []
+        self.steps = 0
+        """The layers built, with the loops inside them unrolled."""
         self._failures: dict[int, tuple[Origin, ModelError]] = {}
         self._checked: set[int] = set()
 
@@ -45,6 +48,8 @@ class Builder:
                         self._run(call)
                 except ModelError as error:
                     self._failures[id(call.function)] = origin, error
+            if self.steps > limits.UNROLLED_NODES:
+                limits.require_within(self.steps, limits.UNROLLED_NODES, f"{origin}: the number of layers up to here")
 
     def _error(self) -> ModelError:
         failures = self._failures.values()
@@ -69,6 +74,7 @@ class Builder:
         for old, new in results.overwritten.items():
             self._overwrite(old, new, call)
         self.done.append(call)
+        self.steps += results.steps
 
     def _overwrite(self, old: Value, new: Value, call: Call) -> None:
         """Later layers that share the parameter see the new content, so their updates add up."""

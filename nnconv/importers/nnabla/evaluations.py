@@ -66,6 +66,6 @@ def _as_one_batch(builder: Builder, fed: Mapping[str, Value], names: Sequence[st
 
 
 def _one_by_one(builder: Builder, fed: Mapping[str, Value], names: Sequence[str], runs: int) -> dict[str, Value]:
-    limits.require_within(runs * len(builder.done), limits.UNROLLED_NODES, "the number of layers in all evaluations")
+    limits.require_within(runs * builder.steps, limits.UNROLLED_NODES, "the number of layers in all evaluations")
     results = [Builder(builder.network, builder.batch.size, fed).build(names) for _ in range(runs)]
     return {name: stack([result[name] for result in results], 0) for name in names}

@@ -107,7 +107,7 @@ def spectral_norm(p: Message, w: Value, stored: Value) -> Results:
         stretched = MatMul()(matrix, v)
         u = ScaleGradient(0)(stretched / p_norm(stretched, 2, [0], True, p.eps))
     outputs = [w / reduce("sum", u * stretched), *[stored] * p.output_u]
-    return Results(outputs, {} if p.test else {stored: reshape(u, stored.shape)})
+    return Results(outputs, {} if p.test else {stored: reshape(u, stored.shape)}, steps=p.itr)
 
 
 def _batch_norm(p: Message, x: Value, beta: Value | None, gamma: Value | None, mean: Value, var: Value) -> Results:

@@ -35,6 +35,8 @@ class Results:
     outputs: Sequence[Value]
     overwritten: Mapping[Value, Value] = field(default_factory=dict)
     """The new content of inputs that the function writes to."""
+    steps: int = 1
+    """How many layers it counts as. A rule that unrolls a loop of its own gives the loop's length."""
 
 
 Rule = Callable[..., Value | Results]

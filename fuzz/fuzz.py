@@ -48,7 +48,9 @@ def failure(target, data, scratch):
 
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     try:
-        target.use(data, scratch)
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = _warned
+            target.use(data, scratch)
     except (Exception, Hang, Warned) as error:
         cause = error.__cause__ if isinstance(error.__cause__, MemoryError) else error
         if not isinstance(cause, nnconv.Error):
@@ -106,8 +108,6 @@ def main():
     from tests.robustness.targets import SMALL_LIMITS, TARGETS
 
     vars(limits).update(SMALL_LIMITS)
-    warnings.simplefilter("always")
-    warnings.showwarning = _warned
     target, folder = TARGETS[arguments.target], arguments.folder / arguments.target
     for name in ("corpus", "failures", "scratch"):
         (folder / name).mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,7 @@
 """The errors that a user can cause, and a collector that reports many of them at once."""
 
+import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -100,3 +102,14 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     spellings = {name.lower(): name for name in known if len(name) <= _LONGEST_WORD}
     close = get_close_matches(word.lower(), spellings, n=1, cutoff=0.74)
     return f" (did you mean '{spellings[close[0]]}'?)" if close else ""
+
+
+_WARNING_FILTERS = threading.Lock()
+"""All threads share the filters, so two that changed them at once could leave them changed."""
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For a short call of a library that warns of a file's oddities, and then reads it or raises."""
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        yield

@@ -17,7 +17,7 @@ from typing import IO, Any
 import numpy as np
 
 from nnconv import limits
-from nnconv.archives import open_member
+from nnconv.archives import open_archive, open_member
 from nnconv.errors import Error, FileError
 from nnconv.files import decode, reading
 
@@ -195,7 +195,7 @@ def _unpacked(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
     with path.open("rb") as stream:
         magic = stream.peek(2)[:2]
         if magic == b"PK":
-            with zipfile.ZipFile(stream) as archive:
+            with open_archive(stream) as archive:
                 member = archive.getinfo("data")
                 limits.require_within(member.file_size, limits.UNPACKED_BYTES, f"{path}: the unpacked size in bytes")
                 yield open_member(archive, member, path)

@@ -7,8 +7,6 @@ import mmap
 import re
 import struct
 import tempfile
-import threading
-import warnings
 import weakref
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
@@ -18,9 +16,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from nnconv.archives import open_member
+from nnconv.archives import open_archive, open_member
 from nnconv.data.dataset import LABELS, SAMPLES, SPLIT_NAMES, ArrayColumn, Dataset, Split
-from nnconv.errors import DataError, Error, FileError
+from nnconv.errors import DataError, Error, FileError, without_warnings
 from nnconv.files import reading
 from nnconv.ir import Array
 from nnconv.ir.shape import show
@@ -29,8 +27,6 @@ _CHUNK_BYTES = 2**20
 _IN_MEMORY_BYTES = 2**26
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _SPLIT_KEY = re.compile(r"(?:(train|test|val|valid|validation)_(.+)|(.+)_(train|test|val|valid|validation))", re.I)
-_WARNING_FILTERS = threading.Lock()
-"""All threads share the filters, so two that changed them at once could leave them changed."""
 
 
 class Spool:
@@ -88,7 +84,7 @@ def _read_npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype
     length = stream.read(2 if is_short else 4)
     # NumPy would allocate whatever length the header claims.
     header = io.BytesIO(length + stream.read(min(int.from_bytes(length, "little"), _CHUNK_BYTES)))
-    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         return (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(header)
 
 
@@ -112,7 +108,7 @@ def read_npy(path: Path) -> Array:
 def read_npz(path: Path, split: Split = "all") -> dict[str, Array]:
     """The arrays of a split go by the rest of their names: x_train and y_train are x and y."""
     arrays = {}
-    with _opened(path, "an .npz file") as stream, zipfile.ZipFile(stream) as archive:
+    with _opened(path, "an .npz file") as stream, open_archive(stream) as archive:
         whole = _mapped(stream)
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         for name, key in _names_in_split(members, split).items():

@@ -1,7 +1,6 @@
 """Training checkpoints: an .npz of plain arrays with a JSON header. docs/training.md describes the format."""
 
 import json
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnconv import limits
-from nnconv.archives import open_member
+from nnconv.archives import open_archive, open_member
 from nnconv.data.arrays import parse_npy, write_arrays
 from nnconv.errors import Error, FileError, ModelError, Problems
 from nnconv.files import atomic_write, reading
@@ -115,7 +114,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         path /= BEST if (path / BEST).is_file() else LAST
     with reading(path), path.open("rb") as stream:
         try:
-            with zipfile.ZipFile(stream) as archive:
+            with open_archive(stream) as archive:
                 size = sum(member.file_size for member in archive.infolist())
                 limits.require_within(size, limits.UNPACKED_BYTES, f"{path}: the unpacked size in bytes")
                 arrays = {

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 from typing import Literal
 
+from nnconv.archives import open_archive
 from nnconv.errors import FileError
 from nnconv.files import reading
 from nnconv.pickles import is_pickle
@@ -56,7 +57,7 @@ def identify(path: Path) -> Format:
 
 def _identify_archive(path: Path) -> Format:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with open_archive(path) as archive:
             names = archive.namelist()
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise FileError(f"{path} is a truncated or damaged ZIP archive: {error}") from error

@@ -112,7 +112,8 @@ def archive(mutate):
 
     def mutate_member(data, random):
         try:
-            members = unzipped(data)
+            with warnings.catch_warnings(action="error"):
+                members = unzipped(data)
             name = random.choice(list(members))
         except Exception:
             return mutate(data, random)

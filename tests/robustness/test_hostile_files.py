@@ -4,6 +4,9 @@ import csv
 import io
 import re
 import shutil
+import struct
+import zipfile
+import zlib
 
 import h5py
 import numpy as np
@@ -11,6 +14,8 @@ import onnx
 import pytest
 
 import nnconv
+from nnconv.data.arrays import read_npz
+from nnconv.pickles import read_pickle
 from tests.commands.models import linear_network, small_net
 from tests.commands.support import invoke, refusal
 from tests.console import projects
@@ -30,6 +35,23 @@ def test_the_names_of_an_archives_members_are_not_paths(tmp_path):
     (folder / "net.nnp").write_bytes(zipped(members))
     invoke("convert", folder / "net.nnp", folder / "net.onnx")
     assert {path for path in tmp_path.rglob("*") if path.is_file()} == {folder / "net.nnp", folder / "net.onnx"}
+
+
+@pytest.mark.parametrize(("name", "read"), [("net.nntxt", nnconv.load), ("data", read_pickle), ("x.npy", read_npz)])
+def test_an_archive_that_lists_a_member_twice(tmp_path, name, read):
+    with zipfile.ZipFile(tmp_path / "twice", "w") as archive:
+        archive.writestr(name, AFFINE)
+        archive.filelist *= 2
+    with pytest.raises(nnconv.FileError, match="two of its members overlap"):
+        read(tmp_path / "twice")
+
+
+def test_a_member_whose_second_name_is_empty(tmp_path, recwarn):
+    member = zipfile.ZipInfo("net.nntxt")
+    member.extra = struct.pack("<HHBL", 0x7075, 5, 1, zlib.crc32(b"net.nntxt"))
+    with zipfile.ZipFile(tmp_path / "net.nnp", "w") as archive:
+        archive.writestr(member, AFFINE)
+    assert nnconv.load(tmp_path / "net.nnp").parameters["W"].shape == (2, 3) and not recwarn
 
 
 @pytest.mark.parametrize("target", ["net.py", "net.onnx"])

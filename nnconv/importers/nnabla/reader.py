@@ -12,7 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from nnconv import limits
-from nnconv.archives import open_member
+from nnconv.archives import open_archive, open_member
 from nnconv.errors import FileError
 from nnconv.files import decode, read_text, reading
 from nnconv.importers.nnabla.schema import Description, Message
@@ -114,7 +114,7 @@ def _array(parameter: Message, what: str) -> Array:
 def _read_archive(path: Path, contents: _Contents) -> None:
     """A member's extension says what it is. Its name is never used as a path."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with open_archive(path) as archive:
             members = [member for member in archive.infolist() if _suffix(member) in _MEMBER_SUFFIXES]
             total = sum(member.file_size for member in members)
             limits.require_within(total, limits.UNPACKED_BYTES, f"{path}: the unpacked size in bytes")

@@ -146,7 +146,7 @@ def amsgrad(u: Update) -> Value:
     return u.w - m * u.rate / u.root(u.maximum("v_hat", v))
 
 
-def _bounded(u: Update, rates: Value, highest: Coefficient) -> Value:
+def _bounded(u: Update, rates: Operand, highest: Coefficient) -> Value:
     return Binary("min")(Binary("max")(rates, u.coefficient(lowest_rate)), u.coefficient(highest))
 
 

@@ -34,6 +34,19 @@ Plan plan_tiles(const Device& device, Kernel& kernel) {
   return {kernel.tasks(), kernel.scratch(), kernel.instructions() * kBlockThreads};
 }
 
+inline ConvSizes sizes_of(const ConvGeometry& g) {
+  return {g.batch,          int(g.groups),      int(g.channels),    int(g.filters),
+          int(g.down.size), int(g.across.size), int(g.down.kernel), int(g.down.pad),
+          int(g.across.pad)};
+}
+
+template <int kWidth, class Device>
+void correlate(const Device& device, const Correlation& problem) {
+  CorrelationKernel<kWidth> kernel{problem, {}};
+  const Plan plan = plan_tiles(device, kernel);
+  device.run(kernel, plan);
+}
+
 // A window of one pixel, whose share is 1.
 inline bool changes_nothing(const Pooling& pooling) {
   const auto is_one = [](const Slide& s) { return s.kernel == 1 && s.stride == 1 && s.outputs == s.size; };
@@ -46,71 +59,29 @@ void launch(const Device& device, const ConvBlock& block) {
   const Pooling& pooling = block.pooling;
   device.executor.workspace(0);
   with_width(g, pooling, [&](auto width) {
-    CorrelationKernel<width> kernel{{g.batch,
-                                     int(g.groups),
-                                     int(g.channels),
-                                     int(g.filters),
-                                     int(g.down.size),
-                                     int(g.across.size),
-                                     int(g.down.kernel),
-                                     int(g.down.pad),
-                                     int(g.across.pad),
-                                     false,
-                                     PoolAxis(pooling.down),
-                                     PoolAxis(pooling.across),
-                                     !pooling.shares,
-                                     pooling.rectified,
-                                     changes_nothing(pooling) ? nullptr : pooling.shares,
-                                     block.x,
-                                     block.w,
-                                     block.bias,
-                                     block.y,
-                                     block.routes},
-                                    {}};
-    const Plan plan = plan_tiles(device, kernel);
-    device.run(kernel, plan);
+    const float* shares = changes_nothing(pooling) ? nullptr : pooling.shares;
+    correlate<width>(device, {sizes_of(g), false, PoolAxis(pooling.down), PoolAxis(pooling.across), !pooling.shares,
+                              pooling.rectified, shares, block.x, block.w, block.bias, block.y, block.routes});
   });
 }
 
-template <int kWidth, class Device>
-void launch_input_gradient(const Device& device, const ConvBlockGrad& block, const float* dmaps) {
+// From the gradient of the maps to that of the input.
+inline Correlation backwards(const ConvBlockGrad& block, const float* dmaps) {
   const ConvGeometry& g = block.geometry;
+  const auto turned = [](const Slide& s) { return Slide{s.outputs, s.size, s.kernel, 1, s.kernel - 1 - s.pad}; };
   const auto whole = [](const Slide& s) { return PoolAxis({s.size, s.size, 1, 1, 0}); };
-  const auto pad = [](const Slide& s) { return int(s.kernel - 1 - s.pad); };
-  CorrelationKernel<kWidth> kernel{{g.batch,
-                                    int(g.groups),
-                                    int(g.filters),
-                                    int(g.channels),
-                                    int(g.down.outputs),
-                                    int(g.across.outputs),
-                                    int(g.down.kernel),
-                                    pad(g.down),
-                                    pad(g.across),
-                                    true,
-                                    whole(g.down),
-                                    whole(g.across),
-                                    false,
-                                    false,
-                                    nullptr,
-                                    dmaps,
-                                    block.w,
-                                    nullptr,
-                                    block.dx,
-                                    nullptr},
-                                   {}};
-  const Plan plan = plan_tiles(device, kernel);
-  device.run(kernel, plan);
+  const ConvSizes sizes = sizes_of({{g.batch, g.groups, g.filters, g.channels, turned(g.down), turned(g.across)}});
+  return {sizes,   true,  whole(g.down), whole(g.across), false,    false,
+          nullptr, dmaps, block.w,       nullptr,         block.dx, nullptr};
 }
 
 template <class Device>
 void launch(const Device& device, const ConvBlockGrad& block) {
   const ConvGeometry& g = block.geometry;
   with_width(g, block.pooling, [&](auto width) {
+    const int lines = block.dw ? int(g.channels * g.down.kernel) : 1;
     WeightSumsKernel<width> sums{
-        {g.batch, int(g.groups), int(g.channels), int(g.filters), int(g.down.size), int(g.across.size),
-         int(g.down.kernel), int(g.down.pad), int(g.across.pad), int(g.down.outputs), int(g.across.outputs),
-         block.dw ? int(g.channels * g.down.kernel) : 1, block.x, block.dy, nullptr},
-        {}};
+        {sizes_of(g), int(g.down.outputs), int(g.across.outputs), lines, block.x, block.dy, nullptr}, {}};
     const Plan plan = plan_tiles(device, sums);
     const bool unpools = block.pooling.rectified || !changes_nothing(block.pooling);
     const int64_t planes = g.batch * g.groups * g.filters, maps = unpools ? planes * g.positions() : 0;
@@ -126,7 +97,7 @@ void launch(const Device& device, const ConvBlockGrad& block) {
     device.run(sums, plan);
     device.run(PartSumsKernel{sums.p.parts, sums.parts(), sums.weights(), sums.part_floats(), block.dw, block.dbias},
                Plan{divide_up(sums.part_floats(), PartSumsKernel::kColumns), kBlockThreads, sums.parts() * 32});
-    if (block.dx) launch_input_gradient<width>(device, block, sums.p.dy);
+    if (block.dx) correlate<width>(device, backwards(block, sums.p.dy));
   });
 }
 

@@ -9,10 +9,7 @@
 
 namespace nnconv::NNCONV_TARGET {
 
-struct Correlation {
-  int64_t batch;
-  int groups, channels, filters;  // In each group.
-  int height, width, kernel_height, top, left;
+struct Correlation : ConvSizes {
   bool turned;  // The weights are (channels, filters, kh, kw), and are read from their last tap to their first.
   PoolAxis down, across;  // Their sizes are those of the maps.
   bool is_maximum, rectified;

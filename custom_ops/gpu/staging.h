@@ -24,6 +24,13 @@ inline int next_parts(int count, int parts) {
   return parts < count ? parts_of(count, parts_of(count, parts) - 1) : count + 1;
 }
 
+// Of a convolution's input and filters, and the pads before its first row and column.
+struct ConvSizes {
+  int64_t batch;
+  int groups, channels, filters;  // In each group.
+  int height, width, kernel_height, top, left;
+};
+
 // Floats that move between shared memory and registers four at a time.
 template <int kCount>
 struct alignas(16) Floats {

@@ -9,10 +9,8 @@
 
 namespace nnconv::NNCONV_TARGET {
 
-struct WeightSums {
-  int64_t batch;
-  int groups, channels, filters;  // In each group.
-  int height, width, kernel_height, top, left, map_height, map_width;
+struct WeightSums : ConvSizes {
+  int map_height, map_width;
   int lines;  // Those that are wanted: all of a filter's, or one where only the biases matter.
   const float *x, *dy;
   float* parts;  // Each holds all filters' lines, then all biases.

@@ -4,7 +4,9 @@ import numpy as np
 
 from nnconv.ir import Graph, Input
 from nnconv.training.graph.autodiff import differentiate
+from nnconv.training.graph.kernels import Kernels
 from nnconv.training.graph.lowering import lower
+from tests.graphs import in_numpy
 
 from .forms import native_session
 
@@ -27,6 +29,15 @@ def native(graph, feeds, kernels, form, threads=2):
     file = lower(graph, {}, kernels)
     results = native_session(file.serialize(), form, threads).run(list(graph.outputs), feeds)
     return dict(zip(graph.outputs, results, strict=True)), [node.op_type for node in file.proto.graph.node]
+
+
+def joined_and_separate(graph, joined, form, wanted, feeds=None, threads=2):
+    """The results and gradients of the `joined` graph's kernels, and those of the graph's own ops in NumPy."""
+    separate = with_gradients(graph, wanted)
+    feeds = random_feeds(separate) | (feeds or {})
+    results, op_types = native(with_gradients(joined, wanted), feeds, Kernels(), form, threads)
+    assert not {"Conv", "Softmax", "LogSoftmax"} & set(op_types)
+    return results, in_numpy(separate, feeds)
 
 
 def assert_close(actual, expected, error=1e-6):

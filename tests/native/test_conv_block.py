@@ -7,20 +7,15 @@ from nnconv.ir import Graph
 from nnconv.ops.pooling import MaxPool, SumPool
 from nnconv.passes.conv_blocks import join_cpu_blocks
 from nnconv.training.graph.kernels import Kernels
-from tests.graphs import in_numpy
 
 from .convolutions import DIRECT, EVERYTHING, OVERLAPPING, RELU, WINOGRAD, layer
-from .steps import assert_close, native, random_feeds, with_gradients
+from .steps import assert_close, joined_and_separate, native, random_feeds, with_gradients
 
 every_width = pytest.mark.parametrize("form", ["baseline", "avx2", "avx512"])
 
 
 def both(graph, form, wanted=EVERYTHING, feeds=None, threads=2):
-    separate, joined = (with_gradients(each, wanted) for each in (graph, join_cpu_blocks(graph, 0)))
-    feeds = random_feeds(separate) | (feeds or {})
-    results, op_types = native(joined, feeds, Kernels(), form, threads)
-    assert "Conv" not in op_types
-    return results, in_numpy(separate, feeds)
+    return joined_and_separate(graph, join_cpu_blocks(graph, 0), form, wanted, feeds, threads)
 
 
 @every_width

@@ -8,10 +8,9 @@ from nnconv.ops.pooling import AveragePool, MaxPool, SumPool
 from nnconv.ops.window import Window
 from nnconv.passes.conv_blocks import join_cpu_blocks, join_gpu_blocks
 from nnconv.training.graph.kernels import Kernels
-from tests.graphs import in_numpy
 
 from .convolutions import DIRECT, EVERYTHING, OVERLAPPING, RELU, UNEVEN, WINOGRAD, layer
-from .steps import assert_close, native, random_feeds, with_gradients
+from .steps import assert_close, joined_and_separate, native, random_feeds
 
 on_a_gpu = pytest.mark.parametrize("form", ["emulated_cuda", "cuda"])
 SAME = (2, 2, 2, 2)
@@ -27,11 +26,7 @@ LAYERS = {
 
 
 def both(graph, form, wanted=EVERYTHING, feeds=None):
-    separate, joined = (with_gradients(each, wanted) for each in (graph, join_gpu_blocks(graph)))
-    feeds = random_feeds(separate) | (feeds or {})
-    results, op_types = native(joined, feeds, Kernels(), form)
-    assert "Conv" not in op_types
-    return results, in_numpy(separate, feeds)
+    return joined_and_separate(graph, join_gpu_blocks(graph), form, wanted, feeds)
 
 
 @on_a_gpu

@@ -8,11 +8,9 @@ from nnconv.ops.binary import Compare
 from nnconv.ops.indexing import GatherElements
 from nnconv.ops.reduction import LogSoftmax, Softmax, reduce
 from nnconv.passes.label_losses import join_label_losses
-from nnconv.training.graph.kernels import Kernels
-from tests.graphs import in_numpy
 
 from .forms import hand_made, native_session, run
-from .steps import assert_close, native, random_feeds, with_gradients
+from .steps import assert_close, joined_and_separate
 
 on_a_gpu = pytest.mark.parametrize("form", ["emulated_cuda", "cuda"])
 
@@ -30,15 +28,11 @@ def loss(rows, classes):
 @pytest.mark.parametrize(("rows", "classes"), [(1, 3), (3, 2), (37, 10), (9, 1000)])
 def test_the_kernel_matches_the_separate_ops(rows, classes, form):
     graph, random = loss(rows, classes), np.random.default_rng(0)
-    separate, joined = (with_gradients(each, ["scores"]) for each in (graph, join_label_losses(graph)))
-    feeds = random_feeds(separate) | {
+    feeds = {
         "scores": random.integers(500, 530, (rows, classes)).astype(np.float32),  # with ties; their exp overflows
         "labels": random.integers(-classes, classes, (rows, 1)).astype(np.float32),
     }
-    results, op_types = native(joined, feeds, Kernels(), form)
-    assert op_types.count("LabelLoss") == 1
-    assert not {"Softmax", "LogSoftmax"} & set(op_types)
-    assert_close(results, in_numpy(separate, feeds))
+    assert_close(*joined_and_separate(graph, join_label_losses(graph), form, ["scores"], feeds))
 
 
 @on_a_gpu

@@ -187,3 +187,8 @@ def test_layers_have_shapes_and_costs_and_shared_weights_count_once(tmp_path):
 def test_costs_are_for_one_sample_of_a_fixed_batch(tmp_path):
     _, affine = nnconv.load(write(tmp_path, network(variable("x", 4, 3), *AFFINE))).layers
     assert (affine.shape, affine.costs.multiply_add) == ((2,), 6)
+
+
+def test_a_variable_whose_type_is_that_of_a_loop_layer_is_a_buffer(tmp_path):
+    source = write(tmp_path, network(X, 'variable { name: "y" type: "RecurrentOutput" }', function("Abs", "x", "y")))
+    assert run(source, tmp_path, {"x": [[-1, 0, 2]]})["y"].tolist() == [[1, 0, 2]]

@@ -88,7 +88,9 @@ class _Loops:
             limits.require_within(total, limits.UNROLLED_NODES * share, what)
 
     def _copies(self, item: Message) -> int:
-        loops = [*item.repeat_id, *([item.recurrent_param.repeat_id] if item.type == "RecurrentOutput" else [])]
+        """Of a function or a variable, whose type may be any text."""
+        gathers = item.type == "RecurrentOutput" and hasattr(item, "recurrent_param")
+        loops = [*item.repeat_id, *([item.recurrent_param.repeat_id] if gathers else [])]
         if loops:
             limits.require_within(len(loops), limits.UNIT_DEPTH, f"the number of loops around {item.name[:80]!r}")
             names = [item.name, *getattr(item, "input", ()), *getattr(item, "output", ())]

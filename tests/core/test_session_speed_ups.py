@@ -91,12 +91,14 @@ def test_without_the_library_nothing_is_fused(started, monkeypatch):
 
 
 @needs_kernels
-@pytest.mark.parametrize("half", [False, True])
-def test_a_gpu_gets_chains_between_its_convolutions(half, monkeypatch):
+@pytest.mark.parametrize(
+    ("half", "first"), [(False, ["ConvMaxPool", "PixelNorm", "ConvSumPool", "Flatten"]), (True, ["Conv", "Chain"] * 2)]
+)
+def test_a_gpu_gets_our_convolutions_or_else_chains_between_cudnns(half, first, monkeypatch):
     monkeypatch.setenv("NNCONV_CPU_KERNELS", "emulated_cuda")
     model = model_of(NETS["cifar"])
     file, x = starting._prepared(model, Placement("cpu"), half, 17), samples(model.graph, 3)
-    assert [node.op_type for node in file.proto.graph.node if node.op_type != "Cast"][:4] == ["Conv", "Chain"] * 2
+    assert [node.op_type for node in file.proto.graph.node if node.op_type != "Cast"][:4] == first
     tolerance = 1e-2 if half else 1e-5
     np.testing.assert_allclose(Engine(file, "cpu").run({"x": x})["y"], evaluate(model.graph, x), tolerance, tolerance)
 
